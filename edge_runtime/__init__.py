@@ -1,0 +1,1 @@
+"""The edge lane: a fresh Wasmtime instance for each job."""

@@ -1,0 +1,1 @@
+"""The heavy lane: a fresh container for each job."""

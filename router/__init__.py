@@ -1,0 +1,1 @@
+"""The front door: admission, policy, classification and the worker loop."""

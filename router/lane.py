@@ -1,0 +1,93 @@
+"""The seam between the router and a runtime."""
+
+import asyncio
+from typing import Literal, Protocol
+
+from msgspec import Struct, field
+
+from twolane import Error, Job, Status
+from twolane._job import LaneName, Language
+from workspace.entry import Changes, Reads
+from workspace.snapshot import Snapshot
+
+StreamName = Literal["stdout", "stderr"]
+
+MAIN_FILES: dict[Language, str] = {"python": "main.py", "javascript": "main.js", "shell": "main.sh"}
+
+
+class Output(Protocol):
+    def write(self, stream: StreamName, data: bytes) -> None:
+        """Never blocks or fails, however much is written. Any thread may call it."""
+
+
+class Budget(Struct, frozen=True, kw_only=True):
+    """The limits of one attempt, which its lane enforces."""
+
+    timeout_s: float  # counted from the program's start
+    cpu_ms: float | None
+    memory_bytes: int
+    write_bytes: int
+    cpus: float
+
+
+class Program(Struct, frozen=True, kw_only=True):
+    """What to run. `path` is relative to the working directory.
+
+    A job's `code` goes by the name of its language's main file but is not in the directory
+    (`inline`), so it never hides, replaces or gets listed beside the workspace's own files.
+    """
+
+    path: str
+    source: bytes
+    inline: bool
+
+
+class Attempt(Struct, kw_only=True):
+    """One try at a job, in one lane."""
+
+    job: Job
+    program: Program
+    env: dict[str, str]  # the whole environment, apart from what an image adds
+    snapshot: Snapshot
+    keeps_changes: bool  # if not, a lane need not collect what the program wrote
+    budget: Budget
+    output: Output
+    cancelled: asyncio.Future[None]  # once done, stop the program and return `cancelled`
+
+
+class Outcome(Struct, kw_only=True):
+    """How an attempt ended. A program that was stopped still reports its changes and usage."""
+
+    status: Status
+    exit_code: int | None = None
+    # With `unsupported`: a clause about the program, such as "imports numpy, which the edge lacks".
+    need: str | None = None
+    # Only where the status does not say it all: the router words cancellation and passed budgets.
+    error: Error | None = None
+    changes: Changes = {}  # relative to the snapshot, with contents already in its store
+    reads: Reads = field(default_factory=Reads)
+    wall_ms: float = 0
+    cpu_ms: float = 0
+    peak_memory_bytes: int = 0
+    container_ms: float = 0
+
+
+class Lane(Protocol):
+    @property
+    def name(self) -> LaneName: ...
+
+    @property
+    def capacity(self) -> int:
+        """How many attempts a worker should give this lane at once."""
+
+    async def problem(self) -> Error | None:
+        """Why this lane cannot run jobs at the moment, with the fix."""
+
+    def lacks_module(self, language: Language, name: str) -> bool:
+        """Whether importing this name, if it is not the job's own file, must end `unsupported`."""
+
+    async def run(self, attempt: Attempt) -> Outcome:
+        """Run the program where no other has run. Whatever it does, this returns an outcome.
+
+        If the calling task is cancelled, nothing of the attempt is left behind.
+        """

@@ -1,0 +1,104 @@
+"""What a caller gets back."""
+
+from enum import StrEnum
+from typing import Any
+
+from msgspec import Struct
+
+
+class Status(StrEnum):
+    """Where a job stands. A status from a newer service becomes a member when first seen."""
+
+    UNKNOWN = "unknown"
+    QUEUED = "queued"
+    RUNNING = "running"
+
+    SUCCEEDED = "succeeded"
+    FAILED = "failed"
+    TIMED_OUT = "timed_out"
+    CPU_EXCEEDED = "cpu_exceeded"
+    OUT_OF_MEMORY = "out_of_memory"
+    DISK_EXCEEDED = "disk_exceeded"
+    CANCELLED = "cancelled"
+    CONFLICT = "conflict"
+    UNSUPPORTED = "unsupported"
+    REJECTED = "rejected"
+    SETUP_FAILED = "setup_failed"
+    ABANDONED = "abandoned"
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Status":
+        member = str.__new__(cls, value)
+        member._name_, member._value_ = str(value).upper(), str(value)
+        return member
+
+    @property
+    def ended(self) -> bool:
+        return self not in (Status.UNKNOWN, Status.QUEUED, Status.RUNNING)
+
+
+class Error(Struct, frozen=True):
+    code: str
+    message: str
+
+
+class AttemptSummary(Struct, frozen=True, kw_only=True):
+    lane: str
+    outcome: str
+    cpu_ms: float
+
+
+class Route(Struct, frozen=True, kw_only=True):
+    reason: str = ""
+    attempts: list[AttemptSummary] = []
+
+
+class Change(Struct, frozen=True, kw_only=True):
+    path: str
+    kind: str  # added, modified or deleted
+
+
+class Commit(Struct, frozen=True, kw_only=True):
+    workspace: str
+    version: int
+    changes: list[Change]
+    changes_total: int
+
+
+class Usage(Struct, frozen=True, kw_only=True):
+    queue_ms: float = 0
+    wall_ms: float = 0
+    cpu_ms: float = 0
+    peak_memory_bytes: int = 0
+    container_ms: float = 0
+
+
+class Blob(Struct, frozen=True, kw_only=True):
+    """Bytes kept by the service. Each ticket fetches one chunk, for the principal it was given to."""
+
+    size: int
+    tickets: list[str]
+
+
+class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """How a job ended. Fields without a default are always on the wire, if only as null."""
+
+    id: str
+    status: Status
+    exit_code: int | None
+    stdout: str
+    stderr: str
+    value: Any
+    error: Error | None
+    lane: str | None
+    route: Route
+    base_version: int | None
+    commit: Commit | None
+    usage: Usage
+    labels: dict[str, str]
+    stdout_base64: str | None = None
+    stderr_base64: str | None = None
+    stdout_dropped_bytes: int = 0
+    stderr_dropped_bytes: int = 0
+    stdout_blob: Blob | None = None
+    stderr_blob: Blob | None = None
