@@ -1,0 +1,43 @@
+"""Turns what a job did to its file system into the changes to commit."""
+
+import posixpath
+import stat
+
+from edge_runtime.filesystem import Filesystem
+from edge_runtime.nodes import Directory, File, Symlink
+from workspace.entry import DIRECTORY, Changes, Entry, Kind
+
+
+async def collect_changes(files: Filesystem) -> Changes:
+    """Visits only what the job touched, and what it moved."""
+    snapshot = files.snapshot
+    changes: Changes = {}
+    pending = [("", files.workspace)]
+    while pending:
+        location, directory = pending.pop()
+        if directory.origin != location:  # new or moved: nothing of what was here before remains
+            changes[location] = DIRECTORY
+            files.entries(directory)
+            directory.children = dict.fromkeys(snapshot.children(location)) | directory.children
+        for name, node in directory.children.items():
+            path = posixpath.join(location, name)
+            entry = None
+            if isinstance(node, Directory):
+                pending.append((path, node))
+                continue
+            if isinstance(node, Symlink):
+                entry = Entry.symlink(node.target)
+            elif isinstance(node, File):
+                entry = await _entry_for(node, files)
+            before = snapshot.entry(path)
+            if not (entry.same_as(before) if entry and before else entry is before):
+                changes[path] = entry
+    return changes
+
+
+async def _entry_for(file: File, files: Filesystem) -> Entry:
+    if file.committed:
+        content = file.committed.content
+    else:
+        content = await files.snapshot.contents.write(bytes(file.data))
+    return Entry(Kind.FILE, content, bool(file.permissions & stat.S_IXUSR))

@@ -1,0 +1,65 @@
+"""The edge lane."""
+
+import time
+from collections.abc import Mapping
+from typing import Protocol
+
+from edge_runtime.changes import collect_changes
+from edge_runtime.endings import Stop, Trap, exits, lacks
+from edge_runtime.machine import MAX_INSTANCES
+from edge_runtime.process import Process
+from router.lane import Attempt, Outcome
+from twolane import Error
+from twolane._job import LaneName, Language
+
+
+class Guest(Protocol):
+    """What runs the programs of one language."""
+
+    def lacks_module(self, name: str) -> bool: ...
+
+    async def run(self, process: Process) -> None:
+        """Start the process's instance and run its program. Returning means exit code 0."""
+
+
+class EdgeLane:
+    name: LaneName = "edge"
+    capacity = MAX_INSTANCES
+
+    def __init__(self, guests: Mapping[Language, Guest]) -> None:
+        self._guests = guests
+
+    async def problem(self) -> Error | None:
+        return None
+
+    def lacks_module(self, language: Language, name: str) -> bool:
+        return self._guests[language].lacks_module(name)
+
+    async def run(self, attempt: Attempt) -> Outcome:
+        process = Process(attempt)
+        ending = await self._run_to_its_end(process)
+        wall_s = time.monotonic() - process.started_at
+        return Outcome(
+            status=ending.status,
+            exit_code=ending.exit_code,
+            need=ending.need,
+            error=ending.error,
+            changes=await collect_changes(process.files) if attempt.keeps_changes else {},
+            reads=process.files.reads,
+            wall_ms=wall_s * 1000,
+            cpu_ms=process.cpu_s * 1000,
+            peak_memory_bytes=process.peak_memory_bytes,
+        )
+
+    async def _run_to_its_end(self, process: Process) -> Stop:
+        try:
+            await self._guests[process.attempt.job.language].run(process)
+        except Stop as stop:
+            return stop.with_traceback(None)
+        except Trap as trap:
+            if trap.out_of_stack:
+                return lacks("recurses deeper than the edge's stack allows")
+            return lacks("does something that the edge's interpreter cannot")
+        finally:
+            process.close()
+        return exits(0)

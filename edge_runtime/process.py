@@ -1,0 +1,177 @@
+"""Runs one guest within its budget, and is what its host functions see of the job."""
+
+import asyncio
+import os
+import sys
+import threading
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from typing import Any, TypeAlias
+
+from edge_runtime.descriptors import Descriptors
+from edge_runtime.endings import Stop
+from edge_runtime.filesystem import Filesystem
+from edge_runtime.machine import Instance, Template
+from edge_runtime.waiting import Errand
+from router.lane import Attempt
+from twolane import Status
+
+# Called with the `Process` and the guest's arguments. Returning None gives the guest 0.
+HostFunction: TypeAlias = Callable[..., Coroutine[Any, Any, int | None]]
+
+# A hop to a thread costs as much as a tiny job, so a guest first runs on the event loop.
+_TURN_ON_LOOP_S = 0.003
+_TURN_ON_THREAD_S = 0.02
+# Wasmtime's own cap would be an error that a guest can catch, so ours is the lower, and is checked
+# at every tick. The room between them can only be touched for that long.
+_HARD_MEMORY_FACTOR = 8
+_GROW_REFUSED = 0xFFFFFFFF
+
+
+def _yield_to_the_event_loop() -> None:
+    if sys.platform == "linux":  # elsewhere a priority belongs to the whole process
+        with suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), 5)
+
+
+_computing = ThreadPoolExecutor(2, "guest", _yield_to_the_event_loop)
+
+
+class Process:
+    def __init__(self, attempt: Attempt) -> None:
+        self.attempt = attempt
+        self.files = Filesystem(attempt.snapshot, attempt.budget.write_bytes)
+        self.descriptors = Descriptors(self.files, attempt.job.stdin.encode(), attempt.output)
+        self.started_at = time.monotonic()
+        self.peak_memory_bytes = 0
+        self.state: Any = None  # the language's own
+        self.instance: Instance
+        self._spent_s = 0.0
+        self._turn_began = 0.0
+        self._call: Coroutine[Any, Any, int | None] | None = None
+        self._errand: Errand | None = None
+        self._answer: Any = None
+        self._ending: BaseException | None = None
+
+    @property
+    def cpu_s(self) -> float:
+        return self._spent_s + (time.thread_time() - self._turn_began if self._turn_began else 0)
+
+    async def start(self, template: Template) -> None:
+        """Make the instance. `close` it whatever happens."""
+        began = time.thread_time()
+        hard_cap = self.attempt.budget.memory_bytes * _HARD_MEMORY_FACTOR
+        self.instance = Instance(template, self, hard_cap)
+        self.instance.start()
+        self._spent_s += time.thread_time() - began
+        await self._drive()
+
+    async def call(self, name: str, *arguments: int) -> None:
+        """Run an export until it returns. Raises `Stop` or `Trap` if the program ends first."""
+        self.instance.call(name, arguments)
+        await self._drive()
+
+    def close(self) -> None:
+        if self._call:
+            self._call.close()
+        if hasattr(self, "instance"):
+            self.instance.close()
+        self._ending = self.state = None
+
+    async def _drive(self) -> None:
+        done = self._take_turn(_TURN_ON_LOOP_S)
+        while not done:
+            if self._errand:
+                await self._run_errand(self._errand)
+                done = self._take_turn(_TURN_ON_LOOP_S)
+            else:
+                done = await self._take_turn_on_thread()
+
+    def _take_turn(self, length_s: float) -> bool:
+        self._turn_began = time.thread_time()
+        turn_ends = self._spent_s + length_s
+        try:
+            while True:
+                done = self.instance.poll()
+                self.check_memory()
+                if self._ending:
+                    raise self._ending
+                if done:
+                    return True
+                self._check_time()
+                if self._errand or self.cpu_s >= turn_ends:
+                    return False
+        finally:
+            self._spent_s, self._turn_began = self.cpu_s, 0
+
+    async def _take_turn_on_thread(self) -> bool:
+        turn = _computing.submit(self._take_turn, _TURN_ON_THREAD_S)
+        try:
+            return await asyncio.wrap_future(turn)
+        except asyncio.CancelledError:
+            # The instance is about to be freed, so the thread must be out of it: one tick at most.
+            self._ending = Stop(Status.CANCELLED)
+            if not turn.cancel():
+                turn.exception()
+            raise
+
+    async def _run_errand(self, errand: Errand) -> None:
+        running = asyncio.ensure_future(errand())
+        try:
+            while not running.done():
+                await asyncio.wait(
+                    (running, self.attempt.cancelled),
+                    timeout=self._seconds_left(),
+                    return_when=asyncio.FIRST_COMPLETED,
+                )
+                self._check_time()
+        finally:
+            running.cancel()
+        self._errand, self._answer = None, running.result()
+
+    def _seconds_left(self) -> float:
+        return self.started_at + self.attempt.budget.timeout_s - time.monotonic()
+
+    def _check_time(self) -> None:
+        cpu_ms = self.attempt.budget.cpu_ms
+        if self.attempt.cancelled.done():
+            raise Stop(Status.CANCELLED)
+        if cpu_ms is not None and self.cpu_s * 1000 >= cpu_ms:
+            raise Stop(Status.CPU_EXCEEDED)
+        if self._seconds_left() <= 0:
+            raise Stop(Status.TIMED_OUT)
+
+    def check_memory(self) -> None:
+        size, limit = self.instance.memory_size(), self.attempt.budget.memory_bytes
+        self.peak_memory_bytes = min(size, limit)
+        if size > limit:
+            raise Stop(Status.OUT_OF_MEMORY)
+
+    def begin_call(self, function: HostFunction, arguments: tuple[Any, ...]) -> None:
+        try:
+            self._call = function(self, *arguments)
+        except TypeError as mismatch:  # the module imported it under another signature
+            self._ending = mismatch
+
+    def finish_call(self) -> int | None:
+        if self._call is None or self._errand or self._ending:
+            return None
+        answer, self._answer = self._answer, None
+        try:
+            self._errand = self._call.send(answer)
+        except StopIteration as returned:
+            self._call = None
+            return returned.value or 0
+        except BaseException as ending:  # it cannot cross Wasmtime's frames, so it goes round them
+            self._ending = ending
+        return None
+
+
+async def grown(process: Process, previous_pages: int) -> int:
+    """The `host.grown` import that the linker adds."""
+    if previous_pages == _GROW_REFUSED:
+        raise Stop(Status.OUT_OF_MEMORY)
+    process.check_memory()
+    return previous_pages
