@@ -1,0 +1,88 @@
+"""A NATS connection with the settings that both the clients and the service need."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+from urllib.parse import urlsplit
+
+import nats.errors
+from nats.aio.client import Client as Connection
+from nats.aio.msg import Msg
+
+from twolane._errors import ServiceError
+
+_log = logging.getLogger("twolane")
+_CONNECT_TIMEOUT_S = 3
+_REQUEST_TIMEOUT_S = 10
+_RETRY_DELAY_S = 0.1
+_PASSING_FAULTS = (
+    nats.errors.TimeoutError,
+    nats.errors.NoRespondersError,
+    nats.errors.OutboundBufferLimitError,
+)
+
+
+async def open_connection(
+    url: str, name: str, on_reconnect: Callable[[], Awaitable[None]] | None = None
+) -> Connection:
+    """Fails at once if nothing answers now, but once connected it reconnects for ever."""
+    connection = Connection()
+    refusal: asyncio.Future[Exception] = asyncio.Future()
+
+    async def on_error(error: Exception) -> None:
+        if not refusal.done():
+            refusal.set_result(error)
+        else:  # slow consumers and refused permissions show nowhere else
+            lost = isinstance(error, OSError | nats.errors.StaleConnectionError)
+            _log.log(logging.DEBUG if lost else logging.WARNING, "NATS: %r", error)
+
+    connecting = asyncio.create_task(
+        connection.connect(
+            url,
+            name=name,
+            error_cb=on_error,
+            reconnected_cb=on_reconnect,
+            connect_timeout=_CONNECT_TIMEOUT_S,
+            max_reconnect_attempts=-1,
+            reconnect_time_wait=0.25,  # type: ignore[arg-type]
+            ping_interval=10,
+        )
+    )
+    try:
+        await asyncio.wait((connecting, refusal), return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        connecting.cancel()
+    cause = refusal.result() if refusal.done() else connecting.exception()
+    if cause is None:
+        refusal.cancel()
+        return connection
+    address = urlsplit(url if "://" in url else f"//{url}").netloc.rpartition("@")[2]
+    raise ServiceError(
+        "no_service",
+        f"Cannot connect to NATS at {address}: {str(cause) or 'no answer'}. "
+        "Check the URL and its credential, or start the service with `twolane up`.",
+    )
+
+
+async def request(
+    connection: Connection,
+    subject: str,
+    payload: bytes = b"",
+    *,
+    headers: dict[str, str] | None = None,
+    patience_s: float = 30,
+) -> Msg:
+    """Ask again through a restart of whatever answers, so `payload` must be safe to send twice."""
+    loop = asyncio.get_running_loop()
+    deadline = loop.time() + patience_s
+    while True:
+        try:
+            return await connection.request(subject, payload, _REQUEST_TIMEOUT_S, headers=headers)
+        except _PASSING_FAULTS:
+            if loop.time() >= deadline:
+                raise ServiceError(
+                    "no_service",
+                    f"Nothing answered on {subject} for {patience_s:g} s. "
+                    "Start the service with `twolane up`, or see `twolane doctor`.",
+                ) from None
+            await asyncio.sleep(_RETRY_DELAY_S)

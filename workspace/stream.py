@@ -1,0 +1,158 @@
+"""The few things that twolane asks of a JetStream stream."""
+
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from datetime import datetime
+from typing import Any
+
+import anyio
+import msgspec
+from msgspec import Struct
+from nats.aio.client import Client as Connection
+from nats.js.api import ConsumerConfig, DeliverPolicy
+
+from twolane import ServiceError
+from twolane._connection import request
+
+_API = "$JS.API"
+_NO_MESSAGE = 10037
+_WRONG_LAST_SEQUENCE = (10071, 10164)
+_STORE_FAILED = 10077
+_REPLAY_SILENCE_S = 30
+
+WRITE_ONCE = {"max_msgs_per_subject": 1, "discard": "new", "discard_new_per_subject": True}
+
+
+class Taken(Exception):
+    """Another message got there first, or this one did on an earlier try."""
+
+
+class Message(Struct, frozen=True):
+    subject: str
+    seq: int
+    time: datetime
+    data: bytes = b""
+
+
+class State(Struct, frozen=True):
+    messages: int
+    bytes: int
+    first_seq: int
+    last_seq: int
+
+
+class ApiError(Struct, frozen=True):
+    err_code: int = 0
+    description: str = ""
+
+    @property
+    def means_taken(self) -> bool:
+        # The same code is also given for a full disk.
+        full_subject = self.err_code == _STORE_FAILED and "per subject" in self.description
+        return full_subject or self.err_code in _WRONG_LAST_SEQUENCE
+
+
+class _Floor(Struct, frozen=True):
+    stream_seq: int
+
+
+class _Reply(Struct, frozen=True):
+    error: ApiError | None = None
+    seq: int = 0
+    message: Message | None = None
+    state: State | None = None
+    ack_floor: _Floor | None = None
+
+
+_decode_reply = msgspec.json.Decoder(_Reply).decode
+
+
+class Stream:
+    def __init__(self, connection: Connection, name: str) -> None:
+        self.connection = connection
+        self.name = name
+
+    async def ensure(self, subjects: str, **settings: Any) -> None:
+        """Create the stream unless it exists. An operator's changes to it are left alone."""
+        if (await self._ask(f"STREAM.INFO.{self.name}")).error:
+            # The shortest window, as ids are made write-once by subject and never by header.
+            config = {"name": self.name, "subjects": [subjects], "duplicate_window": 100_000_000}
+            self._checked(await self._ask(f"STREAM.CREATE.{self.name}", config | settings))
+
+    async def ensure_consumer(self, name: str, **settings: Any) -> None:
+        config = {"durable_name": name, "ack_policy": "explicit", **settings}
+        body = {"stream_name": self.name, "config": config}
+        self._checked(await self._ask(f"CONSUMER.CREATE.{self.name}.{name}", body))
+
+    async def append(self, subject: str, data: bytes, *, after: int | None = None) -> int:
+        """Store a message durably. With `after`, only if that is the subject's last sequence."""
+        headers = None if after is None else {"Nats-Expected-Last-Subject-Sequence": str(after)}
+        reply = _decode_reply((await request(self.connection, subject, data, headers=headers)).data)
+        if reply.error and reply.error.means_taken:
+            raise Taken
+        return self._checked(reply).seq
+
+    async def last(self, subject: str) -> Message | None:
+        return await self._get({"last_by_subj": subject})
+
+    async def at(self, sequence: int) -> Message | None:
+        return await self._get({"seq": sequence})
+
+    async def first_from(self, sequence: int, subject: str = ">") -> Message | None:
+        return await self._get({"seq": sequence, "next_by_subj": subject})
+
+    async def last_from_any_replica(self, subject: str) -> bytes | None:
+        """Quicker than `last` for large messages, but it may miss a recent one."""
+        reply = await request(self.connection, f"{_API}.DIRECT.GET.{self.name}.{subject}")
+        return None if reply.headers and "Status" in reply.headers else reply.data
+
+    async def replay(
+        self, subject: str, first: int, last: int
+    ) -> AsyncGenerator[tuple[int, bytes], None]:
+        """The subject's messages with their sequences, up to one that is known to exist."""
+        start = ConsumerConfig(deliver_policy=DeliverPolicy.BY_START_SEQUENCE, opt_start_seq=first)
+        subscription = await self.connection.jetstream().subscribe(
+            subject, stream=self.name, ordered_consumer=True, config=start
+        )
+        try:
+            sequence = 0
+            while sequence < last:
+                message = await subscription.next_msg(_REPLAY_SILENCE_S)
+                sequence = int(message.reply.split(".")[-4])
+                yield sequence, message.data
+        finally:
+            with anyio.move_on_after(1, shield=True), suppress(Exception):
+                await subscription.unsubscribe()
+
+    async def state(self) -> State:
+        state = self._checked(await self._ask(f"STREAM.INFO.{self.name}")).state
+        assert state
+        return state
+
+    async def ack_floor(self, consumer: str) -> int:
+        floor = self._checked(await self._ask(f"CONSUMER.INFO.{self.name}.{consumer}")).ack_floor
+        assert floor
+        return floor.stream_seq
+
+    async def purge(self, *, subject: str | None = None, before: int | None = None) -> None:
+        body = {"filter": subject, "seq": before}
+        self._checked(await self._ask(f"STREAM.PURGE.{self.name}", body))
+
+    async def _get(self, which: dict[str, Any]) -> Message | None:
+        reply = await self._ask(f"STREAM.MSG.GET.{self.name}", which)
+        if reply.error and reply.error.err_code == _NO_MESSAGE:
+            return None
+        return self._checked(reply).message
+
+    async def _ask(self, operation: str, body: dict[str, Any] | None = None) -> _Reply:
+        payload = msgspec.json.encode(body) if body else b""
+        return _decode_reply((await request(self.connection, f"{_API}.{operation}", payload)).data)
+
+    def _checked(self, reply: _Reply) -> _Reply:
+        if reply.error:
+            raise ServiceError(
+                "storage_failed",
+                f"JetStream refused a request on the stream {self.name}: "
+                f"{reply.error.description}. Check the NATS server's disk and limits.",
+            )
+        return reply
