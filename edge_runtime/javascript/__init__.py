@@ -1,0 +1,1 @@
+"""JavaScript at the edge: QuickJS, with the parts of Node that programs use most."""

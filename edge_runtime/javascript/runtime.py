@@ -1,0 +1,65 @@
+"""The JavaScript guest, as the lane sees it."""
+
+import os
+import struct
+from collections.abc import Callable
+from pathlib import Path
+
+import msgspec
+import wasmtime
+
+from edge_runtime.build_cache import built
+from edge_runtime.endings import Trap
+from edge_runtime.javascript import image, quickjs
+from edge_runtime.javascript.channel import Channel
+from edge_runtime.javascript.host import drain_output, supply
+from edge_runtime.lane import Guest
+from edge_runtime.machine import Template, engine
+from edge_runtime.process import Process
+
+_COMPILED = "quickjs.cwasm"
+_STACK_FAULT = "memory fault at wasm address 0xfff"  # the stack pointer has wrapped round
+
+
+class _Surface(msgspec.Struct):
+    modules: frozenset[str]
+    members: dict[str, msgspec.Raw]
+
+
+class _JavaScript:
+    def __init__(self, template: Template) -> None:
+        self._template = template
+        surface = msgspec.json.decode(image.SURFACE.read_bytes(), type=_Surface)
+        self._lacking = {
+            spelling
+            for name in surface.modules
+            if f"node:{name}" not in surface.members
+            for spelling in (name, f"node:{name.removeprefix('node:')}")
+        }
+
+    def lacks_module(self, name: str) -> bool:
+        return name in self._lacking
+
+    async def run(self, process: Process) -> None:
+        process.state = channel = Channel(process)
+        await process.start(self._template)
+        try:
+            await process.call("run", *struct.unpack("II", os.urandom(8)))
+        except Trap as trap:
+            trap.out_of_stack |= _STACK_FAULT in str(trap)
+            raise
+        finally:
+            channel.close()
+            drain_output(process)
+
+
+def load_javascript(cache_dir: Path, report: Callable[[str], None]) -> Guest:
+    def build(folder: Path) -> None:
+        report("Compiling the JavaScript engine")
+        module = wasmtime.Module(engine(), image.baked_quickjs())
+        (folder / _COMPILED).write_bytes(module.serialize())
+
+    recipes = [Path(image.__file__), Path(quickjs.__file__), quickjs.GLUE, image.SURFACE]
+    folder = built(cache_dir, "javascript", [*recipes, *image.GUEST.glob("*.js")], build)
+    module = wasmtime.Module.deserialize_file(engine(), str(folder / _COMPILED))
+    return _JavaScript(Template(module, supply))
