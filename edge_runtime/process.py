@@ -47,6 +47,7 @@ class Process:
         self.started_at = time.monotonic()
         self.peak_memory_bytes = 0
         self.state: Any = None  # the language's own
+        self.after_turn: Callable[[], None] | None = None  # however the guest's turn ended
         self.instance: Instance
         self._spent_s = 0.0
         self._turn_began = 0.0
@@ -78,7 +79,7 @@ class Process:
             self._call.close()
         if hasattr(self, "instance"):
             self.instance.close()
-        self._ending = self.state = None
+        self._ending = self.state = self.after_turn = None
 
     async def _drive(self) -> None:
         done = self._take_turn(_TURN_ON_LOOP_S)
@@ -105,6 +106,8 @@ class Process:
                     return False
         finally:
             self._spent_s, self._turn_began = self.cpu_s, 0
+            if self.after_turn:
+                self.after_turn()
 
     async def _take_turn_on_thread(self) -> bool:
         turn = _computing.submit(self._take_turn, _TURN_ON_THREAD_S)

@@ -48,17 +48,30 @@ Resolver: TypeAlias = Callable[[CoreModule, Import], Export | None]
 _GROWN = _FromHost("host", "grown", b"\x60\x01\x7f\x01\x7f")
 
 
-def link(modules: list[CoreModule], resolve: Resolver, exports: Mapping[str, Export]) -> bytes:
-    """The merged module, which exports these functions and `memory`."""
-    return _Linker(modules, resolve, exports).emit()
+def link(
+    modules: list[CoreModule],
+    resolve: Resolver,
+    exports: Mapping[str, Export],
+    wrappers: Mapping[Export, Export] | None = None,
+) -> bytes:
+    """The merged module, which exports these functions and `memory`.
+
+    A function in `wrappers` is replaced by its wrapper everywhere but in the wrapper's own module.
+    """
+    return _Linker(modules, resolve, exports, wrappers or {}).emit()
 
 
 class _Linker:
     def __init__(
-        self, modules: list[CoreModule], resolve: Resolver, exports: Mapping[str, Export]
+        self,
+        modules: list[CoreModule],
+        resolve: Resolver,
+        exports: Mapping[str, Export],
+        wrappers: Mapping[Export, Export],
     ) -> None:
         self._modules = modules
         self._resolve = resolve
+        self._wrappers = {self._exported(inner): outer for inner, outer in wrappers.items()}
         self._exports = {name: self._exported(export) for name, export in exports.items()}
         self._table = dict(self._table_slots())
         self._sites: dict[_Defined, list[Site]] = {}
@@ -81,6 +94,11 @@ class _Linker:
             return self._exported(export)
         return _FromHost(wanted.module, wanted.name, module.types[wanted.type_index])
 
+    def _function(self, module: CoreModule, index: int) -> _Function:
+        origin = self._origin(module, Sort.FUNCTION, index)
+        wrapper = self._wrappers.get(origin)
+        return self._exported(wrapper) if wrapper and wrapper.module is not module else origin
+
     def _global(self, module: CoreModule, index: int) -> _Defined:
         origin = self._origin(module, Sort.GLOBAL, index)
         if not isinstance(origin, _Defined):
@@ -97,7 +115,7 @@ class _Linker:
         for module in self._modules:
             for offset, functions in module.elements:
                 for slot, index in enumerate(functions, self._value(module, offset)):
-                    yield slot, self._origin(module, Sort.FUNCTION, index)
+                    yield slot, self._function(module, index)
 
     def _reach(self, pending: list[_Function]) -> set[_FromHost]:
         imported = set()
@@ -110,7 +128,7 @@ class _Linker:
                 self._sites[function] = list(sites_in(module.bodies[function.position]))
                 for site in self._sites[function]:
                     if site.op is Op.CALL:
-                        pending.append(self._origin(module, Sort.FUNCTION, site.operand))
+                        pending.append(self._function(module, site.operand))
                     elif site.op is Op.GLOBAL_SET:
                         variable = self._global(module, site.operand)
                         self._variables.setdefault(variable, len(self._variables))
@@ -123,7 +141,7 @@ class _Linker:
         op = bytes([site.op])
         match site.op:
             case Op.CALL:
-                callee = self._origin(module, Sort.FUNCTION, site.operand)
+                callee = self._function(module, site.operand)
                 return op + unsigned(self._indices[callee])
             case Op.CALL_INDIRECT:
                 return op + unsigned(self._type(module.types[site.operand])) + b"\0"
