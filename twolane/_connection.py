@@ -2,10 +2,10 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
 from urllib.parse import urlsplit
 
 import nats.errors
+from msgspec import Struct
 from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 
@@ -15,6 +15,8 @@ _log = logging.getLogger("twolane")
 _CONNECT_TIMEOUT_S = 3
 _REQUEST_TIMEOUT_S = 10
 _RETRY_DELAY_S = 0.1
+_WRONG_LAST_SEQUENCE = (10071, 10164)
+_STORE_FAILED = 10077
 _PASSING_FAULTS = (
     nats.errors.TimeoutError,
     nats.errors.NoRespondersError,
@@ -22,9 +24,20 @@ _PASSING_FAULTS = (
 )
 
 
-async def open_connection(
-    url: str, name: str, on_reconnect: Callable[[], Awaitable[None]] | None = None
-) -> Connection:
+class ApiError(Struct, frozen=True):
+    """JetStream's refusal."""
+
+    err_code: int = 0
+    description: str = ""
+
+    @property
+    def means_taken(self) -> bool:
+        # The same code is also given for a full disk.
+        full_subject = self.err_code == _STORE_FAILED and "per subject" in self.description
+        return full_subject or self.err_code in _WRONG_LAST_SEQUENCE
+
+
+async def open_connection(url: str, name: str) -> Connection:
     """Fails at once if nothing answers now, but once connected it reconnects for ever."""
     connection = Connection()
     refusal: asyncio.Future[Exception] = asyncio.Future()
@@ -41,7 +54,6 @@ async def open_connection(
             url,
             name=name,
             error_cb=on_error,
-            reconnected_cb=on_reconnect,
             connect_timeout=_CONNECT_TIMEOUT_S,
             max_reconnect_attempts=-1,
             reconnect_time_wait=0.25,  # type: ignore[arg-type]

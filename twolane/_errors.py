@@ -2,7 +2,7 @@
 
 
 class TwolaneError(Exception):
-    """Base of every twolane exception. `code` is stable; the message names the cause and the fix."""
+    """Base of every twolane exception. `code` is stable; the message names cause and fix."""
 
     def __init__(self, code: str, message: str) -> None:
         super().__init__(code, message)

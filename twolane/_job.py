@@ -1,11 +1,22 @@
 """What a caller asks for."""
 
-from typing import Literal
+import re
+from typing import Literal, TypeGuard
 
 from msgspec import Struct
 
 Language = Literal["python", "javascript", "shell"]
 LaneName = Literal["edge", "heavy"]
+
+MAX_MESSAGE_BYTES = 1 << 20
+MAX_JOB_BYTES = 64 << 20  # when it travels as a blob
+NAME_RULE = "1 to 128 of the characters A-Z, a-z, 0-9, _ and -"
+_NAME = re.compile(r"[A-Za-z0-9_-]{1,128}")
+
+
+def is_name(value: object) -> TypeGuard[str]:
+    """Whether this can be a job's id or a workspace's name, and so a token of a subject."""
+    return isinstance(value, str) and _NAME.fullmatch(value) is not None
 
 
 class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

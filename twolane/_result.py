@@ -73,11 +73,12 @@ class Usage(Struct, frozen=True, kw_only=True):
     container_ms: float = 0
 
 
-class Blob(Struct, frozen=True, kw_only=True):
-    """Bytes kept by the service. Each ticket fetches one chunk, for the principal it was given to."""
+class Blob(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """Bytes kept by the service. A ticket fetches one chunk, for the principal that got it."""
 
     size: int
-    tickets: list[str]
+    tickets: list[str] = []
+    inline: bytes = b""  # instead of tickets, when the bytes are few
 
 
 class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
@@ -102,3 +103,14 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     stderr_dropped_bytes: int = 0
     stdout_blob: Blob | None = None
     stderr_blob: Blob | None = None
+
+
+class Output(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A piece of live output or, if `dropped`, the withdrawal of all that an attempt wrote."""
+
+    attempt: int
+    stream: str | None = None
+    offset: int | None = None  # in bytes
+    text: str = ""
+    base64: str | None = None  # the exact bytes, if they are not UTF-8
+    dropped: bool = False

@@ -3,8 +3,10 @@
 import re
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import closing
 from pathlib import Path
 
 from filelock import FileLock
@@ -14,6 +16,7 @@ from twolane import ServiceError
 
 PROGRAM = "nats-server"
 OLDEST_VERSION = (2, 10, 23)
+IMAGE = "nats:2.11-scratch"
 
 
 def find_nats_server(cache_dir: Path) -> Path | None:
@@ -48,7 +51,9 @@ def _is_usable(program: Path) -> bool:
 
 
 def _fetch(destination: Path, report: Callable[[str], None]) -> None:
-    sources = {"Debian 13's package": _from_debian}
+    sources = {"Debian 13's package": _from_debian, f"the image {IMAGE}": _from_image}
+    if sys.platform != "linux":  # both hold a program for Linux
+        sources.clear()
     failures = []
     for name, source in sources.items():
         report(f"Fetching {PROGRAM} from {name}")
@@ -75,3 +80,15 @@ def _from_debian(scratch: Path) -> Path:
     package = DebianArchive(scratch / "apt").download(PROGRAM)
     subprocess.run(["dpkg-deb", "--extract", package, scratch / "root"], check=True)
     return scratch / "root" / "usr" / "sbin" / PROGRAM
+
+
+def _from_image(scratch: Path) -> Path:
+    from heavy_runtime.docker_engine import DockerEngine  # slow to import, and seldom needed
+
+    program = scratch / PROGRAM
+    with closing(DockerEngine()) as engine:
+        if engine.image_labels(IMAGE) is None:
+            engine.pull(IMAGE)
+        program.write_bytes(engine.read_image_file(IMAGE, f"/{PROGRAM}"))
+    program.chmod(0o755)
+    return program

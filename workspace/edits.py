@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+import msgspec
+
 from twolane import RequestError
 from twolane._result import Change
 from workspace.entry import DIRECTORY, Changes, Entry, Kind, Reads
@@ -10,11 +12,11 @@ from workspace.record import Edit, Effect
 from workspace.snapshot import Tree
 
 _MAX_LISTED = 1000
-_MAX_LISTED_CHARACTERS = 50_000
+_MAX_LISTED_BYTES = 100_000
 
 
 def edits_for(changes: Changes, base: Tree) -> list[Edit]:
-    """Adds missing parents, spells out what a removal takes with it, and drops what is no change."""
+    """Adds missing parents, spells out what a removal takes with it, and drops non-changes."""
     wanted = dict(changes)
     for path in (path for path, entry in changes.items() if entry):
         for directory in ancestors_of(path):
@@ -78,9 +80,9 @@ def summarise(edits: list[Edit]) -> tuple[list[Change], int]:
     """The first changes and their total. A directory counts only if nothing in it does."""
     parents = {parent_of(edit.path) for edit in edits}
     shown = [edit for edit in edits if not (edit.of_directory and edit.path in parents)]
-    changes, room = [], _MAX_LISTED_CHARACTERS
+    changes, room = [], _MAX_LISTED_BYTES
     for edit in shown[:_MAX_LISTED]:
-        if (room := room - len(edit.path)) < 0:
+        if (room := room - len(msgspec.json.encode(edit.path))) < 0:
             break
         changes.append(Change(path=edit.path, kind=edit.effect.name.lower()))
     return changes, len(shown)

@@ -5,9 +5,9 @@ from typing import TypeAlias
 
 from msgspec import Struct
 
-CHUNK_BYTES = 512 * 1024
-INLINE_BYTES = 2048
-MAX_FILE_BYTES = 5 * 1000**3
+from twolane._messages import CHUNK_BYTES as CHUNK_BYTES
+from twolane._messages import INLINE_BYTES as INLINE_BYTES
+from twolane._messages import MAX_FILE_BYTES as MAX_FILE_BYTES
 
 
 class Kind(IntEnum):

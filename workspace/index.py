@@ -99,7 +99,7 @@ class Version:
     def __init__(self, index: Index, workspace: str, number: int) -> None:
         self._index = index
         self._workspace = workspace
-        self._number = number
+        self.number = number
 
     def entry(self, path: str) -> Entry | None:
         if not path:
@@ -107,14 +107,15 @@ class Version:
         parent, _, name = path.rpartition("/")
         query = """SELECT entry FROM edits WHERE (workspace, parent, name) = (?, ?, ?)
                    AND since <= ? ORDER BY since DESC LIMIT 1"""
-        rows = self._index.rows(query, self._workspace, parent, name, self._number)
+        rows = self._index.rows(query, self._workspace, parent, name, self.number)
         return _decode_entry(rows[0][0]) if rows and rows[0][0] else None
 
-    def children(self, path: str) -> dict[str, Entry]:
+    def children(self, path: str, after: str = "", count: int = -1) -> dict[str, Entry]:
         query = """SELECT name, entry FROM edits INDEXED BY listings
                    WHERE workspace = ? AND parent = ? AND until > ? AND since <= ?
-                   AND entry NOT NULL ORDER BY name"""
-        rows = self._index.rows(query, self._workspace, path, self._number, self._number)
+                   AND entry NOT NULL AND name > ? ORDER BY name LIMIT ?"""
+        number = self.number
+        rows = self._index.rows(query, self._workspace, path, number, number, after, count)
         return {name: _decode_entry(entry) for name, entry in rows}
 
     def walk(self, path: str = "") -> Iterator[tuple[str, Entry]]:
@@ -127,7 +128,7 @@ class Version:
                     pending.append(_joined(directory, name))
 
     def changes_since(self, version: int) -> Changes:
-        edits = self._index.edits_between(self._workspace, *sorted((version, self._number)))
+        edits = self._index.edits_between(self._workspace, *sorted((version, self.number)))
         return {path: self.entry(path) for path in sorted({edit.path for edit in edits})}
 
 

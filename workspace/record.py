@@ -79,5 +79,6 @@ def require_known_format(found: int, newest: int) -> None:
     if found > newest:
         raise ServiceError(
             "newer_format",
-            f"A stored record has format {found}, and this twolane reads up to {newest}. Upgrade it.",
+            f"A stored record has format {found}, and this twolane reads up to {newest}. "
+            "Upgrade it.",
         )

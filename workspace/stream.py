@@ -12,12 +12,10 @@ from nats.aio.client import Client as Connection
 from nats.js.api import ConsumerConfig, DeliverPolicy
 
 from twolane import ServiceError
-from twolane._connection import request
+from twolane._connection import ApiError, request
 
 _API = "$JS.API"
 _NO_MESSAGE = 10037
-_WRONG_LAST_SEQUENCE = (10071, 10164)
-_STORE_FAILED = 10077
 _REPLAY_SILENCE_S = 30
 
 WRITE_ONCE = {"max_msgs_per_subject": 1, "discard": "new", "discard_new_per_subject": True}
@@ -41,17 +39,6 @@ class State(Struct, frozen=True):
     last_seq: int
 
 
-class ApiError(Struct, frozen=True):
-    err_code: int = 0
-    description: str = ""
-
-    @property
-    def means_taken(self) -> bool:
-        # The same code is also given for a full disk.
-        full_subject = self.err_code == _STORE_FAILED and "per subject" in self.description
-        return full_subject or self.err_code in _WRONG_LAST_SEQUENCE
-
-
 class _Floor(Struct, frozen=True):
     stream_seq: int
 
@@ -62,6 +49,8 @@ class _Reply(Struct, frozen=True):
     message: Message | None = None
     state: State | None = None
     ack_floor: _Floor | None = None
+    num_pending: int = 0
+    num_ack_pending: int = 0
 
 
 _decode_reply = msgspec.json.Decoder(_Reply).decode
@@ -133,6 +122,10 @@ class Stream:
         floor = self._checked(await self._ask(f"CONSUMER.INFO.{self.name}.{consumer}")).ack_floor
         assert floor
         return floor.stream_seq
+
+    async def unacknowledged(self, consumer: str) -> int:
+        info = self._checked(await self._ask(f"CONSUMER.INFO.{self.name}.{consumer}"))
+        return info.num_pending + info.num_ack_pending
 
     async def purge(self, *, subject: str | None = None, before: int | None = None) -> None:
         body = {"filter": subject, "seq": before}

@@ -1,6 +1,6 @@
 """One workspace: snapshots to read, and endings that commit at most once."""
 
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Mapping
 from datetime import UTC, datetime
 
 import anyio.to_thread
@@ -57,16 +57,19 @@ class Workspace:
     async def snapshot(
         self, at: int | None = None, files: Mapping[str, Entry] | None = None
     ) -> Snapshot:
+        tree = await self.version(at)
+        return Snapshot(self.name, tree.number, tree, self._blobs, files)
+
+    async def version(self, at: int | None = None) -> Version:
         if at is None or at > self._log.version:
             await self._log.refresh()
         version = self._log.version if at is None else at
         if not 0 <= version <= self._log.version:
             raise RequestError(
                 "unknown_version",
-                f"The workspace {self.name} has no version {at}: its newest is {self._log.version}.",
+                f"{self.name} has no version {at}: its newest is {self._log.version}.",
             )
-        tree = Version(self._index, self.name, version)
-        return Snapshot(self.name, version, tree, self._blobs, files)
+        return Version(self._index, self.name, version)
 
     async def edits_for(self, changes: Changes, snapshot: Snapshot) -> list[Edit]:
         if len(changes) > MANY_EDITS:
@@ -98,11 +101,11 @@ class Workspace:
                 except Taken:
                     await self._log.catch_up()
 
-    async def history(self, newest: int | None, count: int) -> list[LogEntry]:
+    async def history(self, newest: int | None, count: int) -> AsyncIterator[LogEntry]:
         """Commits, newest first."""
-        version = (await self.snapshot(newest)).version
-        sequences = self._index.commit_sequences(self.name, version, count)
-        return [await self._log_entry(await self._log.record_at(each)) for each in sequences]
+        version = (await self.version(newest)).number
+        for sequence in self._index.commit_sequences(self.name, version, count):
+            yield await self._log_entry(await self._log.record_at(sequence))
 
     def _obstacles(self, ending: Ending) -> list[str]:
         if self._log.path_count + growth(ending.edits) > MAX_PATHS:

@@ -1,0 +1,187 @@
+"""Turns a message into a `Job`, or refuses it with the cause."""
+
+import codecs
+import difflib
+import math
+from collections.abc import Iterable
+from typing import Any, get_args
+
+import msgspec
+from msgspec.structs import replace
+
+from router.budgets import check_limits
+from router.tickets import Tickets
+from twolane import Job, Limits, RequestError
+from twolane._job import MAX_JOB_BYTES, MAX_MESSAGE_BYTES, NAME_RULE, Language, is_name
+from twolane._messages import Envelope
+from workspace.paths import ancestors_of, clean_path
+
+MAX_NESTING = 100
+_MAX_LABEL_BYTES = 8 * 1024
+_MAX_ARGUMENT_BYTES = 128 * 1024 - 1  # Linux's own limit on one argument or variable
+_MAX_FILES = 10_000
+_CHOICES = {
+    "language": get_args(Language),
+    **{name: get_args(Job.__annotations__[name]) for name in ("lane", "commit", "on_conflict")},
+}
+_ALIASES = {"py": "python", "js": "javascript", "sh": "shell", "bash": "shell"}
+_decode_envelope = msgspec.json.Decoder(Envelope).decode
+
+
+async def unwrapped(message: bytes, principal: str, attachments: Tickets) -> bytes:
+    """The message itself, or the blob that it stands for."""
+    try:
+        blob = _decode_envelope(message).blob if b'"blob"' in message[:20] else None
+    except (msgspec.DecodeError, RecursionError):
+        blob = None
+    size, limit = (blob.size, MAX_JOB_BYTES) if blob else (len(message), MAX_MESSAGE_BYTES)
+    if size > limit:
+        raise RequestError(
+            "too_large",
+            f"The message has {size:,} bytes, and the limit is {limit >> 20} MiB. Put large "
+            f"files in a workspace; twolane's own clients carry up to {MAX_JOB_BYTES >> 20} MiB.",
+        )
+    return await attachments.blobs.read(attachments.redeem(principal, blob)) if blob else message
+
+
+def parse_job(data: bytes, job_id: str) -> Job:
+    """The job in its one canonical spelling, so that equal jobs compare equal."""
+    check_name("id", job_id)
+    fields = {name: value for name, value in _decode(data).items() if value is not None}
+    _check_known(fields, Job.__struct_fields__, "A job")
+    if isinstance(limits := fields.get("limits"), dict):
+        _check_known(limits, Limits.__struct_fields__, "`limits`")
+    if "language" not in fields:
+        raise _invalid(f"A job needs a `language`: {_either(_CHOICES['language'])}.")
+    for name in _CHOICES.keys() & fields.keys():
+        fields[name] = _choice(name, fields[name])
+    if check_name("id", fields.setdefault("id", job_id)) != job_id:
+        raise _invalid(f"The job's id is {fields['id']!r}, but its subject's is {job_id!r}.")
+    try:
+        job = msgspec.convert(fields, Job)
+    except msgspec.ValidationError as error:
+        raise _invalid(f"A field of the job has the wrong type: {error}.") from None
+    _check(job)
+    if job.files or job.file is not None:
+        file = None if job.file is None else _file_path(job.file)
+        job = replace(job, file=file, files=_clean_files(job.files))
+    return job
+
+
+def check_name(what: str, value: object) -> str:
+    if not is_name(value):
+        raise RequestError(f"invalid_{what}", f"The {what} {_shown(value)} is not {NAME_RULE}.")
+    return value
+
+
+def check_labels(labels: dict[str, str]) -> None:
+    if labels and len(msgspec.json.encode(labels)) > _MAX_LABEL_BYTES:
+        raise RequestError("too_large", f"`labels` may take {_MAX_LABEL_BYTES} bytes in all.")
+
+
+def _decode(data: bytes) -> dict[str, Any]:
+    try:
+        fields = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8))
+    except RecursionError:
+        raise _too_deep() from None
+    except (msgspec.DecodeError, UnicodeDecodeError) as error:
+        raise RequestError(
+            "invalid_json", f"The job is not valid JSON in UTF-8: {error}."
+        ) from None
+    level = [fields]
+    for _ in range(MAX_NESTING + 1):
+        groups = [
+            it.values() if type(it) is dict else it for it in level if type(it) in (dict, list)
+        ]
+        if not groups:
+            break
+        level = [member for group in groups for member in group]
+    else:
+        raise _too_deep()
+    if not isinstance(fields, dict):
+        raise _invalid(
+            'A job is a JSON object, such as {"language": "python", "code": "print(1)"}.'
+        )
+    return fields
+
+
+def _check(job: Job) -> None:
+    if (job.code is None) == (job.file is None):
+        raise _invalid("A job needs either `code` or `file`, and not both.")
+    if job.workspace is not None:
+        check_name("workspace", job.workspace)
+    if job.at is not None and (job.workspace is None or job.at < 0):
+        raise _invalid("`at` is a version of the job's `workspace`: 0 or more.")
+    if job.image is not None and not 0 < len(job.image) <= 512:
+        raise _invalid("`image` is the name of a container image.")
+    for name in job.env:
+        if not name or "=" in name:
+            raise _invalid(f"{_shown(name)} cannot be the name of an environment variable.")
+    for text in (*job.args, *map("=".join, job.env.items())):
+        if "\0" in text or len(text.encode()) > _MAX_ARGUMENT_BYTES:
+            raise _invalid("An argument or variable holds a NUL or is over 128 KiB. Use `stdin`.")
+    for name in Limits.__struct_fields__:
+        if (value := getattr(job.limits, name)) is not None and not 0 < value < math.inf:
+            raise RequestError("invalid_limit", f"`limits.{name}` must be more than 0.")
+    check_limits(job)
+    check_labels(job.labels)
+
+
+def _clean_files(files: dict[str, str]) -> dict[str, str]:
+    if len(files) > _MAX_FILES:
+        raise RequestError("too_large", f"`files` may hold {_MAX_FILES:,} files. Use a workspace.")
+    cleaned: dict[str, str] = {}
+    for typed, text in files.items():
+        if (path := _file_path(typed)) in cleaned:
+            raise RequestError("invalid_path", f"`files` names {_shown(path)} twice.")
+        cleaned[path] = text
+    for path in cleaned:
+        if above := next((above for above in ancestors_of(path) if above in cleaned), None):
+            raise RequestError(
+                "invalid_path", f"`files` has {_shown(above)} as a file and a folder."
+            )
+    return cleaned
+
+
+def _file_path(typed: str) -> str:
+    if not (path := clean_path(typed)):
+        raise RequestError("invalid_path", f"The path {_shown(typed)} names no file.")
+    return path
+
+
+def _choice(name: str, typed: object) -> str:
+    word = typed.strip().lower() if isinstance(typed, str) else ""
+    word = _ALIASES.get(word, word)
+    if word not in _CHOICES[name]:
+        message = f"Unknown {name} {_shown(typed)}. Use {_either(_CHOICES[name])}."
+        raise RequestError(f"unknown_{name}", message)
+    return word
+
+
+def _check_known(fields: Iterable[str], known: tuple[str, ...], owner: str) -> None:
+    for name in fields:
+        if name not in known:
+            (nearest,) = difflib.get_close_matches(name[:40].lower(), known, n=1, cutoff=0)
+            in_limits = known is Job.__struct_fields__ and name in Limits.__struct_fields__
+            raise RequestError(
+                "unknown_field",
+                f"{owner} has no field {_shown(name)}. "
+                f"Did you mean {f'limits.{name}' if in_limits else nearest!r}?",
+            )
+
+
+def _either(words: tuple[str, ...]) -> str:
+    return f"{', '.join(words[:-1])} or {words[-1]}"
+
+
+def _shown(value: object) -> str:
+    text = repr(value)
+    return text if len(text) <= 140 else f"{text[:140]}..."
+
+
+def _invalid(message: str) -> RequestError:
+    return RequestError("invalid_job", message)
+
+
+def _too_deep() -> RequestError:
+    return RequestError("too_deep", f"The job is nested more than {MAX_NESTING} levels deep.")

@@ -1,0 +1,129 @@
+"""Answers requests about workspaces and blobs. Clients never read the streams themselves."""
+
+import uuid
+
+import msgspec
+
+from router.admission import check_labels, check_name
+from router.principal import Principal
+from router.storage import Storage
+from twolane import RequestError
+from twolane._messages import (
+    Bytes,
+    FileKind,
+    Listing,
+    ListRequest,
+    LogPage,
+    LogRequest,
+    StoredFile,
+    Ticket,
+    WriteRequest,
+    Written,
+)
+from workspace.entry import DIRECTORY, Changes, Entry, Kind
+from workspace.paths import ancestors_of, clean_path
+from workspace.record import Author
+from workspace.snapshot import Tree
+from workspace.workspace import Ended, Ending, Workspace
+
+_PAGE_ENTRIES = 4000
+_PAGE_BYTES = 600_000
+_MAX_LOG_PAGE = 1000
+_KINDS: dict[Kind, FileKind] = {
+    Kind.FILE: "file",
+    Kind.DIRECTORY: "directory",
+    Kind.SYMLINK: "symlink",
+}
+
+
+class FileDesk:
+    def __init__(self, storage: Storage, principal: Principal) -> None:
+        self._storage = storage
+        self._principal = principal.name
+
+    async def put_file_chunk(self, chunk: bytes) -> Ticket:
+        return Ticket(await self._storage.files.put(self._principal, chunk))
+
+    async def put_attachment_chunk(self, chunk: bytes) -> Ticket:
+        return Ticket(await self._storage.attachments.put(self._principal, chunk))
+
+    async def get_chunk(self, request: Ticket) -> Bytes:
+        files, attachments = self._storage.files, self._storage.attachments
+        tickets = files if request.ticket.startswith(files.store) else attachments
+        return Bytes(await tickets.get(self._principal, request.ticket))
+
+    async def list(self, request: ListRequest) -> Listing:
+        version = await self._workspace(request.workspace).version(request.at)
+        path = clean_path(request.path)
+        entry = version.entry(path)
+        if entry is None:
+            raise RequestError(
+                "unknown_path",
+                f"There is no {path!r} in version {version.number} of {request.workspace}.",
+            )
+        children, room = {}, _PAGE_BYTES
+        for name, child in version.children(path, request.after, _PAGE_ENTRIES).items():
+            children[name] = self._stored_file(child)
+            if (room := room - len(msgspec.json.encode((name, children[name])))) < 0:
+                break
+        more = room < 0 or len(children) == _PAGE_ENTRIES
+        return Listing(
+            version.number, path, self._stored_file(entry), children, name if more else None
+        )
+
+    async def write(self, request: WriteRequest) -> Written:
+        """A direct write reads nothing, so it goes on top of whatever is newest."""
+        workspace = self._workspace(request.workspace)
+        check_labels(request.labels)
+        key = f"{self._principal}/write/{check_name('id', request.id or uuid.uuid4().hex)}"
+        author = Author(self._principal, labels=request.labels)
+        changes = {clean_path(path): self._entry(file) for path, file in request.files.items()}
+        if changes.pop("", DIRECTORY) is not DIRECTORY:
+            raise RequestError("invalid_path", "Give a path inside the workspace, not its root.")
+        while True:
+            base = await workspace.snapshot()
+            _refuse_change_of_kind(changes, base)
+            edits = await workspace.edits_for(changes, base)
+            ending = Ending(key=key, author=author, base_version=base.version, edits=edits)
+            if isinstance(ended := await workspace.end(ending), Ended):
+                return Written(ended.commit)
+
+    async def log(self, request: LogRequest) -> LogPage:
+        count = min(max(request.limit, 0), _MAX_LOG_PAGE)
+        commits, room = [], _PAGE_BYTES
+        async for entry in self._workspace(request.workspace).history(request.at, count):
+            commits.append(entry)
+            if (room := room - len(msgspec.json.encode(entry))) < 0:
+                break
+        return LogPage(commits)
+
+    def _workspace(self, name: str) -> Workspace:
+        return self._storage.store.workspace(check_name("workspace", name))
+
+    def _stored_file(self, entry: Entry) -> StoredFile:
+        content = self._storage.files.issue(self._principal, entry.content)
+        return StoredFile(_KINDS[entry.kind], content, entry.executable)
+
+    def _entry(self, file: StoredFile | None) -> Entry | None:
+        if file is None or file.kind == "directory":
+            return DIRECTORY if file else None
+        content = self._storage.files.redeem(self._principal, file.content)
+        if file.kind == "file":
+            return Entry(Kind.FILE, content, file.executable)
+        if not content.inline or b"\0" in content.inline:
+            raise RequestError("invalid_path", "A link's content is its target: a short path.")
+        return Entry.symlink(content.inline)
+
+
+def _refuse_change_of_kind(changes: Changes, base: Tree) -> None:
+    """A file put over a directory, or under a file, is far more often a slip than a wish."""
+    written = {path: entry for path, entry in changes.items() if entry}
+    parents = {above: DIRECTORY for path in written for above in ancestors_of(path)}
+    for path, entry in (parents | written).items():
+        before = base.entry(path)
+        if before and (before.kind is Kind.DIRECTORY) != (entry.kind is Kind.DIRECTORY):
+            raise RequestError(
+                "invalid_path",
+                f"{path!r} is a {_KINDS[before.kind]} in the workspace, and this would make it a "
+                f"{_KINDS[entry.kind]}. Remove it first, or choose another path.",
+            )

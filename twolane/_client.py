@@ -1,0 +1,179 @@
+"""The async client."""
+
+import codecs
+import uuid
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+from typing import Any, Literal, TypeAlias
+
+import anyio
+import anyio.to_thread
+import msgspec
+import nats.errors
+from nats.aio.msg import Msg
+
+from twolane._announcements import announced, listening
+from twolane._autostart import service_url
+from twolane._channel import Channel, encoded
+from twolane._connection import ApiError, open_connection
+from twolane._errors import RequestError, ServiceError
+from twolane._job import NAME_RULE, Job, is_name
+from twolane._messages import PREFIX, Bytes, LogsRequest, Standing
+from twolane._result import Output, Result, Status
+from twolane._workspace import Workspace
+
+JobLike: TypeAlias = Job | Mapping[str, Any] | str | bytes | None
+
+_decode_result = msgspec.json.Decoder(Result).decode
+_decode_standing = msgspec.json.Decoder(Standing).decode
+_decode_output = msgspec.json.Decoder(Output).decode
+
+
+class _Ack(msgspec.Struct):
+    error: ApiError | None = None
+
+
+_decode_ack = msgspec.json.Decoder(_Ack).decode
+
+
+class Client:
+    """Made by `twolane.connect`. A job is a `Job`, a mapping, JSON text, or keyword arguments."""
+
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._connection = channel.connection
+
+    async def run(
+        self,
+        job: JobLike = None,
+        /,
+        *,
+        on_output: Callable[[Output], None] | None = None,
+        **fields: Any,
+    ) -> Result:
+        """Send a job and wait for its result, however long it takes and whatever its status."""
+        job_id, payload = _prepared(job, fields)
+        payload = await self._channel.wrapped(payload)
+        if job_id is None:  # the service says what is wrong with it
+            return _decode_result(await self._channel.send("run", payload))
+        async with (
+            self._hearing_output(job_id, on_output),
+            listening(self._connection, f"{PREFIX}.results.{job_id}") as announcement,
+        ):
+            result = await self._send(job_id, payload)
+            return _decode_result(
+                result or await announced(announcement, partial(self._ask, job_id))
+            )
+
+    async def submit(self, job: JobLike = None, /, **fields: Any) -> str:
+        """Send a job, and return its id once it is safely stored."""
+        job_id, payload = _prepared(job, fields)
+        if job_id is None:
+            raise RequestError("invalid_job", f"A job is a JSON object whose id is {NAME_RULE}.")
+        earlier = await self._send(job_id, await self._channel.wrapped(payload))
+        if earlier and (error := _decode_result(earlier).error) and error.code == "id_taken":
+            raise RequestError(error.code, error.message)
+        return job_id
+
+    async def result(self, job_id: str) -> Result:
+        """Wait for the result of a job that was sent earlier, by any client of this principal."""
+        async with listening(
+            self._connection, f"{PREFIX}.results.{_checked(job_id)}"
+        ) as announcement:
+            result = await self._ask(job_id)
+            return _decode_result(
+                result or await announced(announcement, partial(self._ask, job_id))
+            )
+
+    async def status(self, job_id: str) -> Status:
+        return _decode_standing(await self._channel.send(f"status.{_checked(job_id)}")).status
+
+    async def cancel(self, job_id: str) -> Result:
+        """The job's result: `cancelled`, unless it had already ended."""
+        reply = await self._channel.send(f"cancel.{_checked(job_id)}")
+        return _decode_result(_known(reply))
+
+    async def logs(
+        self, job_id: str, stream: Literal["stdout", "stderr"] = "stdout", *, offset: int = 0
+    ) -> bytes:
+        """A job's exact output from `offset` on, as far as it is kept, even while it runs."""
+        subject, data = f"logs.{_checked(job_id)}", bytearray()
+        while True:
+            page = await self._channel.ask(subject, LogsRequest(stream, offset + len(data)), Bytes)
+            if not page.data:
+                return bytes(data)
+            data += page.data
+
+    def workspace(self, name: str) -> Workspace:
+        return Workspace(self._channel, name)
+
+    async def _send(self, job_id: str, payload: bytes) -> bytes | None:
+        """If the id was used before, this may already return a result."""
+        error = _decode_ack(await self._channel.send(f"jobs.{job_id}", payload)).error
+        if error and not error.means_taken:
+            raise ServiceError("not_accepted", f"The job was not accepted: {error.description}.")
+        return await self._ask(job_id, payload) if error else None
+
+    async def _ask(self, job_id: str, job: bytes = b"") -> bytes | None:
+        reply = _known(await self._channel.send(f"status.{job_id}", job))
+        return reply if _decode_standing(reply).status.ended else None
+
+    @asynccontextmanager
+    async def _hearing_output(
+        self, job_id: str, on_output: Callable[[Output], None] | None
+    ) -> AsyncIterator[None]:
+        if on_output is None:
+            yield
+            return
+
+        async def hear(message: Msg) -> None:
+            on_output(_decode_output(message.data))
+
+        subscription = await self._connection.subscribe(f"{PREFIX}.output.{job_id}", cb=hear)
+        try:
+            yield
+            while subscription.pending_msgs:
+                await anyio.sleep(0)
+        finally:
+            with suppress(nats.errors.Error):
+                await subscription.unsubscribe()
+
+
+@asynccontextmanager
+async def connect(url: str | None = None) -> AsyncIterator[Client]:
+    """Connect to `url`, else to `NATS_URL`, else to the local service, starting it if need be."""
+    connection = await open_connection(url or await anyio.to_thread.run_sync(service_url), "client")
+    try:
+        yield Client(Channel(connection))
+    finally:
+        with anyio.move_on_after(2, shield=True):
+            await connection.close()
+
+
+def _prepared(job: JobLike, fields: dict[str, Any]) -> tuple[str | None, bytes]:
+    """The job's id, made up if it has none, and its JSON. No id means that it is malformed."""
+    if isinstance(job, str | bytes):
+        text = job.encode(errors="surrogatepass") if isinstance(job, str) else job
+        try:
+            job = msgspec.json.decode(text.removeprefix(codecs.BOM_UTF8), type=dict[str, Any])
+        except (ValueError, RecursionError):
+            return None, text
+    given = msgspec.to_builtins(job) if isinstance(job, Job) else job or {}
+    merged = {**given, **fields}
+    if merged.get("id") is None:
+        merged["id"] = uuid.uuid4().hex
+    return merged["id"] if is_name(merged["id"]) else None, encoded(merged)
+
+
+def _checked(job_id: str) -> str:
+    if not is_name(job_id):
+        raise RequestError("invalid_id", f"A job's id is {NAME_RULE}, and {job_id!r} is not.")
+    return job_id
+
+
+def _known(reply: bytes) -> bytes:
+    standing = _decode_standing(reply)
+    if standing.status is Status.UNKNOWN:
+        raise RequestError("unknown_job", f"There is no job {standing.id!r}.")
+    return reply

@@ -1,0 +1,3 @@
+from twolane_app.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""Measures the service from outside, as its clients see it."""

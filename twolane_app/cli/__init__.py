@@ -1,0 +1,33 @@
+"""The command line. Commands import the service's side late, so that a client's start quickly."""
+
+import os
+import sys
+
+import typer
+
+from twolane import RequestError, TwolaneError
+from twolane_app.cli import bench, jobs, operation, workspaces
+from twolane_app.cli.terminal import complain
+
+app = typer.Typer(
+    help="Run code for AI agents: light jobs in Wasmtime, heavy ones in Docker.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+for commands in (jobs.commands, operation.commands, bench.commands):
+    app.add_typer(commands)
+app.add_typer(workspaces.commands, name="ws")
+
+
+def main() -> None:
+    try:
+        app(prog_name="twolane")
+    except TwolaneError as error:
+        complain(error.message)
+        sys.exit(2 if isinstance(error, RequestError) else 1)
+    except BrokenPipeError:
+        os._exit(141)  # as if killed by SIGPIPE, and without flushing again
+    except OSError as error:
+        complain(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+        sys.exit(1)

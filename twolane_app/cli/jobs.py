@@ -1,0 +1,162 @@
+"""Commands that run jobs and follow them."""
+
+import sys
+import time
+import uuid
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import twolane
+from twolane import RequestError, Result, Status
+from twolane_app.cli.echo import STREAMS, Echo
+from twolane_app.cli.terminal import Json, complain, pairs, print_json, report
+
+commands = typer.Typer()
+
+Lane = Annotated[str | None, typer.Option(help="auto, edge or heavy.")]
+JobId = Annotated[str, typer.Argument(metavar="ID")]
+
+_LANGUAGES = {
+    ".py": "python",
+    ".js": "javascript",
+    ".mjs": "javascript",
+    ".cjs": "javascript",
+    ".sh": "shell",
+    ".bash": "shell",
+}
+# As a shell's own tools would have it: timeout(1), Ctrl-C, SIGKILL, and docker(1)'s own failures.
+_EXIT_CODES = {Status.TIMED_OUT: 124, Status.CANCELLED: 130, Status.OUT_OF_MEMORY: 137}
+_NO_EXIT_CODE = 125
+_FOLLOW_EVERY_S = 0.2
+
+
+@commands.command()
+def run(
+    words: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[FILE] [-- ARGS]", help="A local program, then its arguments."),
+    ] = None,
+    language: Annotated[str | None, typer.Option("--language", "-l")] = None,
+    code: Annotated[str | None, typer.Option("--code", "-c", help="In place of FILE.")] = None,
+    workspace: Annotated[str | None, typer.Option("--workspace", "-w")] = None,
+    lane: Lane = None,
+    stdin: Annotated[
+        typer.FileBinaryRead | None, typer.Option(help="A file to give as stdin; - for our own.")
+    ] = None,
+    env: Annotated[list[str] | None, typer.Option("--env", "-e", metavar="NAME=VALUE")] = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE")] = None,
+    image: Annotated[str | None, typer.Option(help="The container image.")] = None,
+    timeout: Annotated[float | None, typer.Option(metavar="SECONDS")] = None,
+    memory: Annotated[int | None, typer.Option(metavar="MB")] = None,
+    job_id: Annotated[str | None, typer.Option("--id", help="Makes it safe to repeat.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Run one job, showing its output as it comes, and exit with its exit code."""
+    job = {
+        **_program(list(words or []), language, code),
+        "id": job_id or uuid.uuid4().hex,
+        "workspace": workspace,
+        "lane": lane,
+        "stdin": stdin and _text_of(stdin.read(), "The input"),
+        "env": pairs("--env", env),
+        "labels": pairs("--label", label),
+        "image": image,
+        "limits": {"timeout_s": timeout, "memory_mb": memory},
+    }
+    echo = Echo()
+    with twolane.connect_sync() as client:
+        try:
+            result = client.run(job, on_output=None if as_json else echo.hear)
+        except KeyboardInterrupt:
+            result = client.cancel(job["id"])
+        if as_json:
+            print_json(result)
+        else:
+            echo.complete(client, result)
+            _describe(result)
+    raise typer.Exit(_exit_code(result))
+
+
+def _program(words: list[str], language: str | None, code: str | None) -> dict[str, Any]:
+    if code is None:
+        if not words:
+            raise RequestError("invalid_option", "Give a FILE to run, or -l LANGUAGE -c CODE.")
+        file = Path(words.pop(0))
+        code = _text_of(file.read_bytes(), str(file))
+        language = language or _LANGUAGES.get(file.suffix.lower())
+    if language is None:
+        raise RequestError("invalid_option", "Say which language it is, such as -l python.")
+    return {"language": language, "code": code, "args": words}
+
+
+def _text_of(data: bytes, what: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise RequestError("invalid_text", f"{what} is not UTF-8 at byte {error.start}.") from None
+
+
+def _describe(result: Result) -> None:
+    if result.error:
+        complain(f"{result.status}: {result.error.message}")
+    if result.lane and sys.stderr.isatty():
+        committed = (
+            result.commit and f", {result.commit.workspace} is at version {result.commit.version}"
+        )
+        summary = f"{result.lane} lane ({result.route.reason}), {result.usage.wall_ms:.0f} ms"
+        typer.secho(f"[{summary}{committed or ''}]", err=True, dim=True)
+
+
+def _exit_code(result: Result) -> int:
+    if result.error is None and result.exit_code is not None:
+        return result.exit_code or int(result.status is Status.FAILED)
+    return _EXIT_CODES.get(result.status, _NO_EXIT_CODE)
+
+
+@commands.command()
+def batch(
+    file: Annotated[typer.FileBinaryRead, typer.Argument(help="JSON Lines; - for stdin.")],
+    lane: Lane = None,
+    concurrency: Annotated[int, typer.Option(min=1, max=10_000, help="Jobs in flight.")] = 64,
+) -> None:
+    """Run a file of jobs, and print their results in the same order. Exits 1 if any failed."""
+    from twolane_app.cli.batch import run_batch
+    from twolane_app.process_setup import run_process
+
+    tally = run_process(run_batch, file, {"lane": lane} if lane else {}, concurrency)
+    report(tally.summary())
+    raise typer.Exit(0 if tally.all_succeeded else 1)
+
+
+@commands.command()
+def logs(
+    job_id: JobId,
+    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until it ends.")] = False,
+) -> None:
+    """Print a job's output: all that is kept, or so far."""
+    offsets = dict.fromkeys(STREAMS, 0)
+    with twolane.connect_sync() as client:
+        while True:
+            ended = not follow or client.status(job_id).ended
+            for name in STREAMS:
+                data = client.logs(job_id, name, offset=offsets[name])
+                offsets[name] += getattr(sys, name).buffer.write(data)
+                getattr(sys, name).flush()
+            if ended:
+                return
+            time.sleep(_FOLLOW_EVERY_S)
+
+
+@commands.command()
+def cancel(job_id: JobId, as_json: Json = False) -> None:
+    """Stop a job, or take it out of the queue."""
+    with twolane.connect_sync() as client:
+        result = client.cancel(job_id)
+    if as_json:
+        print_json(result)
+    elif result.status is Status.CANCELLED:
+        print(f"{job_id} is cancelled.")
+    else:
+        print(f"{job_id} had already ended: {result.status}.")

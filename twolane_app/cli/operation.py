@@ -1,0 +1,79 @@
+"""Commands that prepare, examine and run the service."""
+
+import shlex
+from typing import Annotated
+
+import typer
+
+from twolane import RequestError
+from twolane._autostart import service_url
+from twolane._job import LaneName
+from twolane_app.cli.terminal import Json, print_json, report
+
+commands = typer.Typer()
+
+_LANES: tuple[LaneName, ...] = ("edge", "heavy")
+
+
+@commands.command()
+def setup() -> None:
+    """Fetch and build what is missing: nats-server, the edge's interpreters, the default image."""
+    from twolane_app.nats_binary import ensure_nats_server
+    from twolane_app.preparation import CACHE_DIR, load_edge_lane, prepare_heavy_lane
+
+    ensure_nats_server(CACHE_DIR, report)
+    load_edge_lane(report)
+    print("Both lanes are set up." if prepare_heavy_lane(report) else "The edge lane is set up.")
+
+
+@commands.command()
+def doctor(as_json: Json = False) -> None:
+    """Say what works, what does not, and how to mend it."""
+    from twolane_app.doctor import Finding, examine
+    from twolane_app.process_setup import run_process
+
+    async def gather() -> list[Finding]:
+        return [finding async for finding in examine()]
+
+    findings = run_process(gather)
+    if as_json:
+        print_json(findings)
+    else:
+        for each in findings:
+            print(f"{'ok' if each.works else 'FAIL':5} {each.part:14} {each.detail}")
+    raise typer.Exit(0 if all(each.works for each in findings) else 1)
+
+
+@commands.command()
+def up(
+    port: Annotated[
+        int | None,
+        typer.Option(
+            min=0, max=65535, help="For NATS. 0 picks a free one. By default, the last used."
+        ),
+    ] = None,
+    nats: Annotated[
+        str | None, typer.Option(metavar="URL", help="Use this NATS server, and start none.")
+    ] = None,
+    lanes: Annotated[str, typer.Option(help="The lanes to run here.")] = "edge,heavy",
+    automatic: Annotated[bool, typer.Option("--automatic", hidden=True)] = False,
+) -> None:
+    """Run the service in the foreground, until Ctrl-C."""
+    from twolane_app.service import Options, run_service
+
+    named = {name.strip().lower() for name in lanes.split(",")}
+    if not named <= set(_LANES):
+        raise RequestError("invalid_option", f"--lanes takes edge, heavy or both, not {lanes!r}.")
+    chosen = [lane for lane in _LANES if lane in named]
+    run_service(Options(port=port, nats_url=nats, lanes=chosen, automatic=automatic), report)
+
+
+@commands.command()
+def env(as_json: Json = False) -> None:
+    """Print the variables that point other programs at the service: eval "$(twolane env)"."""
+    variables = {"NATS_URL": service_url()}
+    if as_json:
+        print_json(variables)
+    else:
+        for name, value in variables.items():
+            print(f"export {name}={shlex.quote(value)}")

@@ -1,0 +1,51 @@
+"""Writing to the user."""
+
+import re
+import sys
+from collections.abc import Iterable
+from typing import Annotated
+
+import msgspec
+import typer
+
+from twolane import RequestError
+
+Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+
+
+def report(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+def complain(message: str) -> None:
+    report("twolane: " + "\n".join(map(as_text, message.splitlines())))
+
+
+def as_text(untrusted: str) -> str:
+    """A name that a job chose must not steer the terminal."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], untrusted)
+
+
+def print_json(value: object) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(value) + b"\n")
+    sys.stdout.buffer.flush()
+
+
+def print_table(headings: list[str], rows: Iterable[list[str]]) -> None:
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(*headings, box=None, pad_edge=False)
+    for row in rows:
+        table.add_row(*(Text(as_text(cell)) for cell in row))
+    Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def pairs(option: str, given: list[str] | None) -> dict[str, str]:
+    for each in given or []:
+        if "=" not in each:
+            raise RequestError("invalid_option", f"{option} takes NAME=VALUE, and got {each!r}.")
+    return dict(each.split("=", 1) for each in given or [])

@@ -1,0 +1,52 @@
+"""`twolane.toml`, in the home. Every setting is optional."""
+
+import tomllib
+from typing import Annotated
+
+import msgspec
+from msgspec import Meta, Struct
+
+from twolane import ServiceError
+from twolane._home import Home
+
+Positive = Annotated[float, Meta(gt=0)]
+
+
+class Table(Struct, frozen=True, forbid_unknown_fields=True):
+    pass
+
+
+class Nats(Table, frozen=True):
+    listen: str = "127.0.0.1"
+
+
+class Edge(Table, frozen=True):
+    workers: Annotated[int, Meta(ge=1, le=1024)] | None = None  # one for each core
+    move_after_cpu_ms: Positive = 250
+
+
+class Retention(Table, frozen=True):
+    days: Positive = 7
+    max_gb: Positive = 20
+
+
+class Service(Table, frozen=True):
+    drain_s: Annotated[float, Meta(ge=0)] = 10
+    idle_exit_s: Positive = 300  # of a service that a client started
+
+
+class Configuration(Table, frozen=True):
+    nats: Nats = Nats()
+    edge: Edge = Edge()
+    retention: Retention = Retention()
+    service: Service = Service()
+
+
+def load_configuration(home: Home) -> Configuration:
+    file = home.path / "twolane.toml"
+    if not file.exists():
+        return Configuration()
+    try:
+        return msgspec.convert(tomllib.loads(file.read_text("utf-8-sig")), Configuration)
+    except (ValueError, OSError) as error:
+        raise ServiceError("invalid_configuration", f"{file} cannot be used: {error}") from None

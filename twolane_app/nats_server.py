@@ -1,0 +1,76 @@
+"""The service's own NATS server."""
+
+import socket
+from pathlib import Path
+
+import anyio
+import msgspec
+from msgspec.structs import replace
+
+from router.principal import ADMIN
+from twolane import ServiceError
+from twolane._connection import open_connection, request
+from twolane._home import Home
+from twolane_app.children import Child
+from twolane_app.identity import Identity, save_identity
+from twolane_app.nats_config import SERVICE_USER, SYSTEM_USER, server_config
+
+DEFAULT_PORT = 4222
+# The server does not watch its stdin as a worker does, so a shell beside it does.
+_STOP_AT_END_OF_INPUT = 'exec 3<&0; (read -r _ <&3; kill $$) >/dev/null 2>&1 & exec "$@"'
+
+
+class NatsServer(Child):
+    def __init__(self, program: Path, home: Home, identity: Identity, host: str, port: int) -> None:
+        self._log_file = home.path / "nats.log"
+        config_file = home.path / "nats.json"
+        config = server_config(identity, host, port, home.path / "nats")
+        config |= {"log_file": str(self._log_file), "logfile_size_limit": 10 << 20}
+        home.write_private(config_file, msgspec.json.format(msgspec.json.encode(config)))
+        save_identity(home, replace(identity, port=port))
+        command = ["sh", "-c", _STOP_AT_END_OF_INPUT, "sh", str(program), "-c", str(config_file)]
+        super().__init__("nats-server", command)
+        reachable = "127.0.0.1" if host in ("0.0.0.0", "::") else host
+        address = f"[{reachable}]:{port}" if ":" in reachable else f"{reachable}:{port}"
+        self.service_url = f"nats://{SERVICE_USER}:{identity.service_password}@{address}"
+        self.admin_url = f"nats://{ADMIN}:{identity.admin_key}@{address}"
+        self._system_url = f"nats://{SYSTEM_USER}:{identity.system_password}@{address}"
+
+    async def is_ready(self) -> bool:
+        while self.process.returncode is None:
+            try:
+                await (await open_connection(self.service_url, "probe")).close()
+                return True
+            except ServiceError:
+                await anyio.sleep(0.02)
+        return False
+
+    def advice(self) -> str:
+        return f"See {self._log_file}."
+
+    async def has_clients(self) -> bool:
+        connection = await open_connection(self._system_url, "probe")
+        try:
+            reply = await request(connection, "$SYS.REQ.SERVER.PING.CONNZ", b'{"auth": true}')
+        finally:
+            await connection.close()
+        users = (
+            each["authorized_user"]
+            for each in msgspec.json.decode(reply.data)["data"]["connections"]
+        )
+        return any(user not in (SERVICE_USER, SYSTEM_USER) for user in users)
+
+
+def choose_port(host: str, asked: int | None, preferred: int | None) -> int:
+    """The port asked for, where 0 is any; or else the preferred one if it is free, or else any."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    for port in [preferred or 0, 0] if asked is None else [asked]:
+        try:
+            with socket.create_server((host, port), family=family) as listener:
+                return int(listener.getsockname()[1])
+        except OSError as error:
+            cause = error.strerror
+    raise ServiceError(
+        "port_taken",
+        f"Cannot listen on {host}:{asked or 0}: {cause}. Try `--port 0` for a free port.",
+    )

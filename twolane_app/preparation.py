@@ -1,0 +1,36 @@
+"""The slow first-time steps. Each is cached, and safe when several processes take it at once."""
+
+from collections.abc import Callable
+from typing import TypeAlias
+
+import platformdirs
+
+from router.lane import Lane
+from twolane import ServiceError
+
+Report: TypeAlias = Callable[[str], None]
+
+CACHE_DIR = platformdirs.user_cache_path("twolane")
+
+
+def load_edge_lane(report: Report) -> Lane:
+    # Imported late: Wasmtime takes a while to load, and most commands never need it.
+    from edge_runtime.javascript.runtime import load_javascript
+    from edge_runtime.lane import EdgeLane
+    from edge_runtime.python.runtime import load_python
+
+    return EdgeLane(
+        {"javascript": load_javascript(CACHE_DIR, report), "python": load_python(CACHE_DIR, report)}
+    )
+
+
+def prepare_heavy_lane(report: Report) -> bool:
+    """The edge works without it, so a failure is reported and not raised."""
+    from heavy_runtime.default_image import ensure_default_image
+
+    try:
+        ensure_default_image(CACHE_DIR, report)
+    except ServiceError as error:
+        report(f"Jobs that need a container cannot run yet. {error}")
+        return False
+    return True

@@ -1,0 +1,182 @@
+"""`twolane up`: starts and stops the NATS server, the gateway and the workers, in order."""
+
+import asyncio
+import os
+import signal
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+import anyio
+import msgspec
+from anyio.abc import TaskGroup
+from filelock import Timeout
+from msgspec import Struct
+
+from router.gateway import serve_gateway
+from router.job_cleaner import clean_for_ever
+from router.presence import Presence
+from router.storage import Storage, open_storage
+from twolane import ServiceError
+from twolane._autostart import READY
+from twolane._home import Address, Home
+from twolane._job import LaneName
+from twolane_app.children import Child
+from twolane_app.configuration import Configuration, load_configuration
+from twolane_app.identity import Identity, load_identity
+from twolane_app.idleness import wait_until_idle
+from twolane_app.nats_binary import ensure_nats_server
+from twolane_app.nats_server import DEFAULT_PORT, NatsServer, choose_port
+from twolane_app.preparation import CACHE_DIR, Report, load_edge_lane, prepare_heavy_lane
+from twolane_app.process_setup import run_process
+from twolane_app.worker_process import Orders, worker_child
+
+_CLEAN_UP_S = 20  # what a worker gets, after draining, to remove its containers
+
+
+class Options(Struct, frozen=True, kw_only=True):
+    port: int | None
+    nats_url: str | None
+    lanes: list[LaneName]
+    automatic: bool
+
+
+def run_service(options: Options, report: Report) -> None:
+    home = Home()
+    configuration = load_configuration(home)
+    with _as_only_service(home, take_over=not options.automatic):
+        identity = load_identity(home)
+        server = (
+            None
+            if options.nats_url
+            else _own_server(home, identity, configuration, options, report)
+        )
+        if "edge" in options.lanes:
+            load_edge_lane(report)
+        if "heavy" in options.lanes:
+            prepare_heavy_lane(report)
+        run_process(_Service(home, identity, configuration, options, server).serve)
+
+
+@contextmanager
+def _as_only_service(home: Home, *, take_over: bool) -> Iterator[None]:
+    home.create()
+    patience_s = 2  # a client that looks for the service holds the lock for an instant
+    if take_over and (running := home.address()) and running.automatic:
+        os.kill(running.pid, signal.SIGTERM)
+        patience_s = 60
+    lock = home.service_lock()
+    try:
+        lock.acquire(timeout=patience_s)
+    except Timeout:
+        raise ServiceError(
+            "already_running",
+            f"twolane is already running in {home.path}. "
+            "Stop it, or set TWOLANE_HOME to another folder.",
+        ) from None
+    try:
+        home.address_file.unlink(missing_ok=True)
+        yield
+    finally:
+        home.address_file.unlink(missing_ok=True)
+        lock.release()
+
+
+def _own_server(
+    home: Home, identity: Identity, configuration: Configuration, options: Options, report: Report
+) -> NatsServer:
+    program, host = ensure_nats_server(CACHE_DIR, report), configuration.nats.listen
+    preferred = identity.port or (None if options.automatic else DEFAULT_PORT)
+    return NatsServer(program, home, identity, host, choose_port(host, options.port, preferred))
+
+
+class _Service(Struct):
+    home: Home
+    identity: Identity
+    configuration: Configuration
+    options: Options
+    server: NatsServer | None
+
+    async def serve(self) -> None:
+        url = self.server.service_url if self.server else self.options.nats_url or ""
+        async with anyio.create_task_group() as processes:
+            stop = _stop_signal(processes)
+            if self.server:
+                await processes.start(self.server.supervise)
+            async with open_storage(url, "gateway", accounts=bool(self.server)) as storage:
+                await storage.ensure()
+                await self._serve_until(stop, storage, url)
+            if self.server:
+                await self.server.stop(within_s=30)
+
+    async def _serve_until(self, stop: anyio.Event, storage: Storage, url: str) -> None:
+        retention, service = self.configuration.retention, self.configuration.service
+        async with anyio.create_task_group() as tasks:
+            await tasks.start(serve_gateway, storage)
+            tasks.start_soon(
+                clean_for_ever, storage, retention.days * 86400, int(retention.max_gb * 1e9)
+            )
+            workers = await self._start_workers(tasks, url)
+            self._announce(url)
+            if self.options.automatic and self.server:
+                tasks.start_soon(
+                    wait_until_idle, self.server, storage, service.idle_exit_s, stop.set
+                )
+            await stop.wait()
+
+            self.home.address_file.unlink(missing_ok=True)
+            async with anyio.create_task_group() as stopping:
+                for worker in workers:
+                    stopping.start_soon(worker.stop, service.drain_s + _CLEAN_UP_S)
+            with anyio.move_on_after(2), suppress(ServiceError):
+                await Presence(storage.presence, self.identity.id).withdraw()
+            tasks.cancel_scope.cancel()
+
+    async def _start_workers(self, tasks: TaskGroup, url: str) -> list[Child]:
+        counts: dict[LaneName, int] = {
+            "heavy": 1,  # first, so that the edge knows from its first job whether jobs can move
+            "edge": self.configuration.edge.workers or _cores(),
+        }
+        workers = []
+        for lane in (lane for lane in counts if lane in self.options.lanes):
+            orders = Orders(
+                lane=lane,
+                url=url,
+                accounts=bool(self.server),
+                installation=self.identity.id,
+                configuration=self.configuration,
+                stands_in_for_edge="edge" not in self.options.lanes,
+            )
+            async with anyio.create_task_group() as starting:
+                for _ in range(counts[lane]):
+                    workers.append(worker_child(orders))
+                    starting.start_soon(tasks.start, workers[-1].supervise)
+        return workers
+
+    def _announce(self, url: str) -> None:
+        url = self.server.admin_url if self.server else url
+        address = Address(url=url, pid=os.getpid(), automatic=self.options.automatic)
+        self.home.write_private(self.home.address_file, msgspec.json.encode(address))
+        print(READY, flush=True)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def _stop_signal(everything: TaskGroup) -> anyio.Event:
+    stop = anyio.Event()
+
+    def on_signal() -> None:
+        if stop.is_set():
+            everything.cancel_scope.cancel()
+        else:
+            with suppress(OSError):  # the terminal may be gone
+                print(
+                    "Letting running jobs finish. Press Ctrl-C again to stop now.", file=sys.stderr
+                )
+            stop.set()
+
+    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+    return stop
