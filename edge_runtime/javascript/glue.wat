@@ -44,9 +44,9 @@
   (data (i32.const 0x120060) "native")
   (global $polls (mut i32) (i32.const 0))
 
-  ;; The two slots after QuickJS's own. The first stands in for its JS_MakeError.
-  (table 611 funcref)
-  (elem (i32.const 609) $on_engine_error $on_rejection)
+  ;; The slot after QuickJS's own.
+  (table 610 funcref)
+  (elem (i32.const 609) $on_rejection)
 
   (func $runtime (result i32) (i32.load offset=16 (i32.load (global.get $context))))
 
@@ -249,7 +249,8 @@
     (drop (call $hook (i32.const 3)
       (local.get $promise) (local.get $reason) (i64.extend_i32_u (local.get $handled)))))
 
-  (func $on_engine_error (param i32 i32 i32 i32) (result i64) (local $error i64)
+  ;; Stands in for JS_MakeError.
+  (func (export "make_error") (param i32 i32 i32 i32) (result i64) (local $error i64)
     (local.set $error (call $make_error (local.get 0) (local.get 1) (local.get 2) (local.get 3)))
     (if (i64.ne (i64.load offset=32 (global.get $hooks)) (i64.const 0))
       (then (drop (call $hook (i32.const 4) (local.get $error) (i64.const 0) (i64.const 0)))))
@@ -264,7 +265,7 @@
 
   ;; Every page that a job writes to is copied, so this gives it one fresh run of memory to use.
   (func (export "settle") (local $end i32)
-    (i32.store offset=180 (call $runtime) (i32.const 610)) ;; the tracker of rejected promises
+    (i32.store offset=180 (call $runtime) (i32.const 609)) ;; the tracker of rejected promises
     (call $collect_garbage)
     (i32.store offset=116 (call $runtime) ;; the heap's size at the next collection
       (i32.add (i32.load offset=24 (call $runtime)) (i32.const 0x400000)))

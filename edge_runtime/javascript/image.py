@@ -9,10 +9,10 @@ import msgspec
 import wasmtime
 
 from edge_runtime.javascript.quickjs import STACK_BYTES, linked_quickjs
+from edge_runtime.javascript.surface import SURFACE
 from edge_runtime.wasm.image import with_memory
 
 GUEST = Path(__file__).with_name("guest")
-SURFACE = Path(__file__).with_name("node_surface.json")
 
 
 def baked_quickjs() -> bytes:
@@ -32,7 +32,6 @@ class _Oven:
         self._complaint = b""
         sources = {f"./{path.name}": path.read_text("utf-8") for path in GUEST.glob("*.js")}
         self._sources = msgspec.json.encode(sources | {"surface": SURFACE.read_text("utf-8")})
-        self._sources = self._sources.ljust(1 << 16)  # long replies are asked for by address
         answers: dict[str | None, Callable[..., int | None]] = {
             "grown": lambda pages: pages,
             "operate": lambda *_: len(self._sources) << 1,

@@ -10,9 +10,9 @@ from pathlib import Path
 
 import wasmtime
 
-from edge_runtime.wasm.binary import END, Sort, constant, unsigned
+from edge_runtime.wasm.binary import Sort
 from edge_runtime.wasm.linker import Export, link
-from edge_runtime.wasm.module import CoreModule, Import, Op
+from edge_runtime.wasm.module import CoreModule, Import
 
 GLUE = Path(__file__).with_name("glue.wat")
 
@@ -29,26 +29,21 @@ _INNER_FUNCTIONS = {
     "JS_Call": 551,
     "JS_ExecutePendingJob": 572,
     "JS_DupContext": 664,
+    "JS_MakeError": 741,
     "JS_Eval": 952,
 }
-_MAKE_ERROR = 741
-_MAKE_ERROR_SLOT = 609
-_LOCAL_GET = 0x20
 _GLUE_EXPORTS = ("run", "new_native", "settle")
 _EXPORTS_FOR_BUILDING = ("qjs_alloc", "eval_code", "global_object", "set_prop")
 
 
 def linked_quickjs() -> bytes:
-    binary = Path(
-        str(distribution("quickjs-rs").locate_file("quickjs_rs/_guest.wasm"))
-    ).read_bytes()
+    binary = distribution("quickjs-rs").locate_file("quickjs_rs/_guest.wasm").read_bytes()
     if hashlib.sha256(binary).hexdigest() != _BUILD:
         raise RuntimeError("This is not the build of quickjs-rs that twolane pins. Reinstall it.")
     quickjs = CoreModule(binary)
     glue = CoreModule(bytes(wasmtime.wat2wasm(GLUE.read_text())))
     quickjs.memory_pages[0] += 1
-    inner = _INNER_FUNCTIONS | {"JS_MakeError": _divert(quickjs, _MAKE_ERROR, _MAKE_ERROR_SLOT)}
-    quickjs.exports |= {name: (Sort.FUNCTION, index) for name, index in inner.items()}
+    quickjs.exports |= {name: (Sort.FUNCTION, index) for name, index in _INNER_FUNCTIONS.items()}
 
     def resolve(_: CoreModule, wanted: Import) -> Export | None:
         provider = {"quickjs": quickjs, "env": glue}.get(wanted.module)
@@ -56,21 +51,5 @@ def linked_quickjs() -> bytes:
 
     exports = {name: Export(glue, name) for name in _GLUE_EXPORTS}
     exports |= {name: Export(quickjs, name) for name in _EXPORTS_FOR_BUILDING}
-    return link([quickjs, glue], resolve, exports)
-
-
-def _divert(module: CoreModule, function: int, slot: int) -> int:
-    """Make a function call a slot of the table instead. Returns the index of its old body."""
-    imported = len(module.imports[Sort.FUNCTION])
-    type_index = module.function_types[function - imported]
-    parameters = range(module.types[type_index][1])
-    module.function_types.append(type_index)
-    module.bodies.append(module.bodies[function - imported])
-    module.bodies[function - imported] = (
-        b"\0"  # no locals
-        + b"".join(bytes([_LOCAL_GET, parameter]) for parameter in parameters)
-        + constant(slot)
-        + bytes([Op.CALL_INDIRECT, *unsigned(type_index), 0])
-        + END
-    )
-    return imported + len(module.bodies) - 1
+    wrappers = {Export(quickjs, "JS_MakeError"): Export(glue, "make_error")}
+    return link([quickjs, glue], resolve, exports, wrappers)

@@ -13,6 +13,7 @@ from edge_runtime.endings import Trap
 from edge_runtime.javascript import image, quickjs
 from edge_runtime.javascript.channel import Channel
 from edge_runtime.javascript.host import drain_output, supply
+from edge_runtime.javascript.surface import SURFACE
 from edge_runtime.lane import Guest
 from edge_runtime.machine import Template, engine
 from edge_runtime.process import Process
@@ -29,7 +30,7 @@ class _Surface(msgspec.Struct):
 class _JavaScript:
     def __init__(self, template: Template) -> None:
         self._template = template
-        surface = msgspec.json.decode(image.SURFACE.read_bytes(), type=_Surface)
+        surface = msgspec.json.decode(SURFACE.read_bytes(), type=_Surface)
         self._lacking = {
             spelling
             for name in surface.modules
@@ -59,7 +60,7 @@ def load_javascript(cache_dir: Path, report: Callable[[str], None]) -> Guest:
         module = wasmtime.Module(engine(), image.baked_quickjs())
         (folder / _COMPILED).write_bytes(module.serialize())
 
-    recipes = [Path(image.__file__), Path(quickjs.__file__), quickjs.GLUE, image.SURFACE]
+    recipes = [Path(image.__file__), Path(quickjs.__file__), quickjs.GLUE, SURFACE]
     folder = built(cache_dir, "javascript", [*recipes, *image.GUEST.glob("*.js")], build)
     module = wasmtime.Module.deserialize_file(engine(), str(folder / _COMPILED))
     return _JavaScript(Template(module, supply))

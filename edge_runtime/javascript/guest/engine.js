@@ -1,14 +1,15 @@
 // What glue.wat offers. The numbers are positions in its tables.
-import { apply, stringify, toWellFormed } from "./originals.js";
-
 const { native } = globalThis;
 delete globalThis.native;
+
+// Taken now, as a program may replace them.
+const { stringify } = JSON;
+const wellFormed = Function.prototype.call.bind(String.prototype.toWellFormed);
 
 const HOOKS = ["start", "resolve", "load", "rejection", "engineError"];
 const PROMISE_STATES = ["pending", "fulfilled", "rejected"];
 
-const sendable = (content) =>
-  typeof content === "string" ? apply(toWellFormed, content, []) : content;
+const sendable = (content) => (typeof content === "string" ? wellFormed(content) : content);
 
 export const request = (name, args) => `["${name}",${stringify(args)}]`;
 
@@ -34,3 +35,4 @@ export const promiseResult = (promise) => native(9, promise, 0);
 /** End the attempt, so that the job runs in a container. `need` is a clause about the program. */
 export const move = (need) => perform("move", [sendable(need.slice(0, 300))]);
 export const lacks = (thing) => move(`uses ${thing}, which the edge lacks`);
+export const unsupported = (call) => move(`calls ${call} in a way that the edge does not support`);

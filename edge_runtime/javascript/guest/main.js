@@ -1,25 +1,30 @@
-import { decodeUtf8, evaluateScript, lacks, perform, print, setHook } from "./engine.js";
+// Evaluated once, when the engine is built. Each job starts from that state, at the "start" hook.
+import { compileCommonJs, runCommonJsMain } from "./commonjs.js";
+import { lacks, perform, promiseState, runMicrotasks, setHook } from "./engine.js";
+import { installImports, runEsModuleMain } from "./es_modules.js";
+import { runToTheEnd, uncaught } from "./lifecycle.js";
+import { installNodeLibrary } from "./node_library.js";
+import { describeJob } from "./process.js";
 
-const line = (fd) => (...values) => print(fd, `${values.map(String).join(" ")}\n`);
-globalThis.console = { log: line(1), error: line(2) };
+let completion;
 
-function checked(reply) {
-  if (reply?.failure) throw Object.assign(new Error(reply.failure), { code: reply.failure });
-  return reply;
-}
-const fs = {
-  readFileSync: (path) => decodeUtf8(checked(perform("read_file", [path]))),
-  writeFileSync: (path, text) => checked(perform("write_file", [path, 22, 0o666], text)),
-  appendFileSync: (path, text) => checked(perform("write_file", [path, 38, 0o666], text)),
-};
-const require = (name) => (name.replace("node:", "") === "fs" ? fs : lacks(name));
-
-setHook("start", () => {
-  const [{ path, text }] = perform("start");
-  try {
-    evaluateScript(`(function (require) {${text}\n})`, path)(require);
-  } catch (error) {
-    print(2, `${error}\n${error.stack}`);
-    perform("end", [1]);
+function runProgram() {
+  const [source, script, args, environment] = perform("start");
+  describeJob(script, args, environment);
+  if (source.format === "json") lacks("a JSON file as a program");
+  const body = source.format === "module" ? undefined : compileCommonJs(source);
+  if (body) {
+    runCommonJsMain(source.path, body);
+    return;
   }
-});
+  completion = runEsModuleMain(source);
+  completion.catch((error) => uncaught(error, "unhandledRejection"));
+  runMicrotasks(); // Node runs a module from a microtask, so these come before the first tick
+}
+
+const isUnsettled = () => completion !== undefined && promiseState(completion) === "pending";
+
+installNodeLibrary();
+setHook("start", () => runToTheEnd(runProgram, isUnsettled));
+// Once this module has been evaluated, so that the built-in modules can import from ours.
+Promise.resolve().then(installImports);

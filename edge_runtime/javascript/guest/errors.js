@@ -1,0 +1,146 @@
+// Stack traces in V8's form, and the errors that the engine itself raises.
+import { kindOf } from "./classes.js";
+import { define, install, setTrap } from "./conformance.js";
+import { move, setHook } from "./engine.js";
+
+// The engine's wording, and V8's. Reading any other message of the engine's moves the job.
+const TRANSLATIONS = [
+  [
+    /^cannot read property '(?!Symbol\.)([\w$]{1,40})' of (null|undefined)$/,
+    "Cannot read properties of $2 (reading '$1')",
+  ],
+  [
+    /^cannot set property '([\w$]{1,40})' of (null|undefined)$/,
+    "Cannot set properties of $2 (setting '$1')",
+  ],
+  [/^([\w$]{1,40}) is not defined$/, "$1 is not defined"],
+  [/^(?!this )([\w$]{1,40}) is not initialized$/, "Cannot access '$1' before initialization"],
+  [/^invalid array length$/, "Invalid array length"],
+];
+const MAX_FRAMES = 10;
+
+const scripts = new Map();
+const engineMessages = new WeakMap();
+const lastTrace = { error: undefined, frames: [] };
+let compiling = false;
+let capturing = false;
+
+/** Note a program's file, which the engine is given with `prefix` in front. */
+export function registerScript(name, text, prefix) {
+  scripts.set(name, { text, shift: prefix.length });
+}
+
+export const sourceText = (name) => scripts.get(name).text;
+
+/** While `evaluate` compiles, the engine's errors are for us rather than for the program. */
+export function compile(evaluate) {
+  const before = compiling;
+  compiling = true;
+  try {
+    return evaluate();
+  } finally {
+    compiling &&= before;
+  }
+}
+
+/** The engine has begun to run what it was compiling. */
+export function compiled() {
+  compiling = false;
+}
+
+const isOurs = (frame) => frame.file?.startsWith("./");
+
+function frameOf(site) {
+  const [file, line] = [site.getFileName(), site.getLineNumber()];
+  const shift = line === 1 ? (scripts.get(file)?.shift ?? 0) : 0;
+  const column = Math.max(1, site.getColumnNumber() - shift);
+  return { file: site.isNative() ? undefined : file, name: site.getFunctionName(), line, column };
+}
+
+function heading(error) {
+  if (engineMessages.has(error)) return `${error.name}: ${engineMessages.get(error)}`;
+  return Error.prototype.toString.call(error);
+}
+
+function trace(error, frames) {
+  const lines = frames
+    .filter((frame) => frame.file && !isOurs(frame))
+    .slice(0, MAX_FRAMES)
+    .map(({ file, name, line, column }) => {
+      const place = `${file}:${line}:${column}`;
+      return `\n    at ${name && !name.startsWith("<") ? `${name} (${place})` : place}`;
+    });
+  return heading(error) + lines.join("");
+}
+
+function requireProgramsFault(error, frames) {
+  if (compiling) return;
+  // V8 may well accept a pattern or an evaluated string that this engine does not.
+  if (error.name === "SyntaxError" && !frames.some(({ file, name }) => !file && name === "parse")) {
+    move(`has syntax that the edge cannot parse (${engineMessages.get(error)})`);
+  }
+  // An error in our own code means that the program gave it something that it does not expect.
+  if (isOurs(frames.find((frame) => frame.file) ?? {})) {
+    move(`calls a built-in function in a way that the edge does not support (${heading(error)})`);
+  }
+}
+
+function prepareStackTrace(error, sites) {
+  // The engine also asks about whatever else is thrown, and then drops the answer.
+  if (!capturing && (kindOf(error) !== "Error" || Object.hasOwn(error, "stack"))) return "";
+  const frames = sites.map(frameOf);
+  if (engineMessages.has(error)) requireProgramsFault(error, frames);
+  lastTrace.error = error;
+  lastTrace.frames = frames;
+  return trace(error, frames);
+}
+
+// The engine traces an error's stack either just before this or some time after.
+function onEngineError(error) {
+  const { name, message } = error;
+  if (name === "InternalError" || /call stack|stack overflow|out of memory/.test(message)) {
+    move(`passes a limit of the edge's interpreter (${message})`);
+  }
+  const frames = lastTrace.error === error ? lastTrace.frames : undefined;
+  const translation = TRANSLATIONS.find(([pattern]) => pattern.test(message));
+  engineMessages.set(error, translation ? message.replace(...translation) : message);
+  if (translation) define(error, "message", engineMessages.get(error));
+  else if (!compiling) setTrap(error, "message", `V8's wording of "${message}"`);
+  if (frames) {
+    requireProgramsFault(error, frames);
+    define(error, "stack", trace(error, frames));
+  }
+}
+
+/** The line that an error points at, as Node shows it above an uncaught one. */
+export function excerpt(error) {
+  const [, file, line, column] = /\n {4}at (?:[^\n]* \()?([^\n]+):(\d+):(\d+)/.exec(error.stack) ?? [];
+  const text = scripts.get(file)?.text.split("\n")[line - 1];
+  if (text === undefined || text.length > 1000) return "";
+  return `${file}:${line}\n${text}\n${text.slice(0, column - 1).replace(/[^\t]/g, " ")}^\n\n`;
+}
+
+/** An error of Node's own, whose stack names its code. */
+export function codedError(Type, code, message) {
+  const error = new Type(message);
+  error.stack = error.stack.replace(Type.name, `${Type.name} [${code}]`);
+  error.code = code;
+  return error;
+}
+
+export function installErrors() {
+  Error.prepareStackTrace = prepareStackTrace;
+  delete Error.prepareStackTrace; // the engine keeps it
+  const { captureStackTrace } = Error;
+  install(Error, {
+    captureStackTrace(target, above) {
+      capturing = true;
+      try {
+        captureStackTrace(target, above);
+      } finally {
+        capturing = false;
+      }
+    },
+  });
+  setHook("engineError", onEngineError);
+}

@@ -1,0 +1,57 @@
+// The fs module in its three styles: synchronous, with callbacks and with promises.
+import { lacks } from "./engine.js";
+import { later, performInBackground } from "./event_loop.js";
+import { Dirent, Stats } from "./fs_entries.js";
+import { onlySynchronous, planReading, synchronous } from "./fs_sync.js";
+import { requireCallback } from "./tasks.js";
+
+const constants = { __proto__: null, F_OK: 0, R_OK: 4, W_OK: 2, X_OK: 1, COPYFILE_EXCL: 1 };
+
+function settle(work, succeed, fail) {
+  let result;
+  try {
+    result = work();
+  } catch (error) {
+    fail(error);
+    return;
+  }
+  succeed(result);
+}
+
+function start(name, args, succeed, fail) {
+  // Where Node's asynchronous functions differ from their synchronous twins.
+  if (name === "readdir" && args[1]?.recursive) lacks("an asynchronous recursive listing");
+  if (args[1]?.throwIfNoEntry === false) lacks("throwIfNoEntry in an asynchronous call");
+  if (name === "readFile") {
+    const [request, finish] = planReading(...args);
+    performInBackground("read_file", request, "", (reply) => settle(() => finish(reply), succeed, fail));
+  } else {
+    // Only the news waits, since a program may change its arguments or exit in the meantime.
+    const report = (outcome) => (value) => later(() => outcome(value));
+    settle(() => synchronous[name](...args), report(succeed), report(fail));
+  }
+}
+
+function withCallback(name, args) {
+  const callback = requireCallback(args.pop(), `fs.${name}`);
+  const succeed = (result) => (result === undefined ? callback(null) : callback(null, result));
+  start(name, args, succeed, (error) => {
+    error.stack = `Error: ${error.message}`;
+    callback(error);
+  });
+}
+
+const withName = (name, method) => Object.defineProperty(method, "name", { value: name });
+
+export const fsPromises = { constants };
+export const fs = { constants, promises: fsPromises, Stats, Dirent };
+
+for (const [name, method] of Object.entries({ ...synchronous, ...onlySynchronous })) {
+  fs[`${name}Sync`] = withName(`${name}Sync`, method);
+}
+for (const name of Object.keys(synchronous)) {
+  fs[name] = withName(name, (...args) => withCallback(name, args));
+  fsPromises[name] = withName(name, (...args) => {
+    return new Promise((resolve, reject) => start(name, args, resolve, reject));
+  });
+}

@@ -1,0 +1,122 @@
+// Puts Node's globals and built-in modules in place, and traps all the rest of them.
+import { assert, strict } from "./assert.js";
+import { Buffer } from "./buffer.js";
+import { builtins, createRequire } from "./commonjs.js";
+import { conform, conformInstances, hideInsides, install } from "./conformance.js";
+import { console } from "./console.js";
+import { installDates } from "./dates.js";
+import { installErrors } from "./errors.js";
+import { EventEmitter } from "./events.js";
+import { fileURLToPath } from "./file_urls.js";
+import { fs, fsPromises } from "./fs.js";
+import { installLocales } from "./locales.js";
+import { path } from "./path.js";
+import { process } from "./process.js";
+import { Interface, readline, readlinePromises } from "./readline.js";
+import { installSorting } from "./sorting.js";
+import { InputStream, OutputStream } from "./stdio.js";
+import surface from "./surface.js";
+import { queueMicrotask } from "./tasks.js";
+import { atob, btoa, TextDecoder, TextEncoder } from "./text_codecs.js";
+import * as scheduling from "./timers.js";
+import { util } from "./util.js";
+
+const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } = scheduling;
+const timers = { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate };
+
+class Performance {
+  now() {
+    return scheduling.now();
+  }
+}
+const performance = new Performance();
+
+const GLOBALS = {
+  ...timers,
+  global: globalThis,
+  console,
+  process,
+  performance,
+  queueMicrotask,
+  Buffer,
+  TextEncoder,
+  TextDecoder,
+  atob,
+  btoa,
+};
+
+// describe_node.js names the same modules, parts and instances.
+const MODULES = {
+  assert,
+  "assert/strict": strict,
+  buffer: { Buffer, atob, btoa },
+  console,
+  events: EventEmitter,
+  fs,
+  "fs/promises": fsPromises,
+  module: { createRequire },
+  os: { EOL: "\n", platform: () => "linux", tmpdir },
+  path,
+  "path/posix": path,
+  perf_hooks: { performance },
+  process,
+  readline,
+  "readline/promises": readlinePromises,
+  timers: { ...timers, promises: scheduling.timerPromises },
+  "timers/promises": scheduling.timerPromises,
+  url: { fileURLToPath },
+  util,
+};
+
+const PARTS = {
+  "EventEmitter.prototype": EventEmitter.prototype,
+  "fs.constants": fs.constants,
+  "fs.realpath": fs.realpath,
+  "fs.realpathSync": fs.realpathSync,
+  "util.inspect": util.inspect,
+  "util.types": util.types,
+  TypedArray: Object.getPrototypeOf(Uint8Array),
+  "TypedArray.prototype": Object.getPrototypeOf(Uint8Array.prototype),
+};
+
+const INSTANCES = {
+  Immediate: scheduling.Immediate,
+  Timeout: scheduling.Timeout,
+  Stats: fs.Stats,
+  performance: Performance,
+  "process.stdin": InputStream,
+  "process.stdout": OutputStream,
+  "readline.Interface": Interface,
+};
+
+function tmpdir() {
+  const { TMPDIR, TMP, TEMP } = process.env;
+  return (TMPDIR || TMP || TEMP || "/tmp").replace(/(?<=.)\/$/, "");
+}
+
+function conformGlobals() {
+  delete globalThis.DOMException; // the engine's is not Node's
+  for (const name of Object.getOwnPropertyNames(globalThis)) {
+    if (!/^[A-Z]/.test(name) || !Object.hasOwn(surface.members, name)) continue;
+    const { prototype } = conform(globalThis[name], name);
+    if (prototype) conform(prototype, `${name}.prototype`);
+  }
+  conform(globalThis, "globalThis");
+}
+
+export function installNodeLibrary() {
+  installSorting();
+  installLocales();
+  installDates();
+  installErrors();
+  install(globalThis, GLOBALS);
+  for (const [name, module] of Object.entries(MODULES)) {
+    builtins.set(`node:${name}`, conform(module, `node:${name}`));
+    if (typeof module === "object") hideInsides(module, name);
+  }
+  for (const [name, part] of Object.entries(PARTS)) conform(part, name);
+  for (const [name, Class] of Object.entries(INSTANCES)) conformInstances(Class.prototype, name);
+  for (const Class of [TextEncoder, TextDecoder]) hideInsides(Class.prototype, Class.name);
+  hideInsides(globalThis, "globalThis");
+  conformGlobals();
+}
