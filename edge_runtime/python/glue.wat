@@ -1,0 +1,97 @@
+;; What has to happen below Python: running a program with no frame of ours beneath it, and the few
+;; functions of CPython that we wrap. `layout.py` names the offsets into the shared memory.
+(module
+  (import "python" "memory" (memory 0))
+  (import "layout" "shared" (global $shared i32))
+  (import "layout" "errno" (global $errno i32))
+
+  (import "host" "write" (func $host_write (param i32 i32 i32) (result i32)))
+  (import "host" "linux_errno" (func $linux_errno (param i32) (result i32)))
+  (import "host" "out_of_memory" (func $out_of_memory))
+  (import "host" "out_of_stack" (func $out_of_stack))
+  (import "host" "script_failed" (func $script_failed))
+
+  (import "python" "malloc" (func $malloc (param i32) (result i32)))
+  (import "python" "PyGILState_Ensure" (func $take_gil (result i32)))
+  (import "python" "PyRun_SimpleString" (func $run_text (param i32) (result i32)))
+  (import "python" "PyObject_CallNoArgs" (func $call (param i32) (result i32)))
+  (import "python" "PyObject_CallOneArg" (func $call_with (param i32 i32) (result i32)))
+  (import "python" "Py_DecRef" (func $release (param i32)))
+  (import "python" "PyErr_ExceptionMatches" (func $raised_is (param i32) (result i32)))
+  (import "python" "PyErr_GetRaisedException" (func $take_raised (result i32)))
+  (import "python" "PyErr_SetRaisedException" (func $set_raised (param i32)))
+  (import "python" "PyFrame_GetBuiltins" (func $builtins_of (param i32) (result i32)))
+  (import "python" "PyTraceBack_Here" (func $add_to_traceback (param i32) (result i32)))
+  (import "python" "_Py_CheckRecursiveCall" (func $check_stack (param i32 i32) (result i32)))
+  (import "python" "PyErr_SetFromErrnoWithFilenameObjects"
+    (func $raise_errno (param i32 i32 i32) (result i32)))
+
+  ;; At build time: run the Python in the scratch area.
+  (func (export "script")
+    (drop (call $take_gil))
+    (if (call $run_text (i32.add (global.get $shared) (i32.const 64)))
+      (then (call $script_failed))))
+
+  ;; At build time: use up the heap's holes, so that a job's objects share a few new pages and do
+  ;; not dirty hundreds of old ones.
+  (func (export "fill_heap") (local $size i32) (local $top i32)
+    (local.set $top (call $malloc (i32.const 0x80000)))
+    (local.set $size (i32.const 0x10000))
+    (loop $sizes
+      (loop $holes (br_if $holes (i32.lt_u (call $malloc (local.get $size)) (local.get $top))))
+      (local.set $size (i32.shr_u (local.get $size) (i32.const 2)))
+      (br_if $sizes (local.get $size))))
+
+  ;; `begin` returns the program as a function. Then `finish` or `fail` is called.
+  (func (export "run") (local $program i32) (local $raised i32)
+    (local.set $program (call $call (i32.load offset=0 (global.get $shared))))
+    (if (local.get $program) (then (drop (call $call (local.get $program)))))
+    (local.set $raised (call $take_raised))
+    (call $release (local.get $program))
+    (if (local.get $raised) (then
+      (call $release (call $call_with (i32.load offset=4 (global.get $shared)) (local.get $raised)))
+      (call $release (local.get $raised))))
+    (drop (call $call (i32.load offset=8 (global.get $shared)))))
+
+  ;; Every exception passes here once for each frame that it reaches, before any handler. Suspects
+  ;; are shown to `inspect`, and the guest's own frames are left out of tracebacks.
+  (func (export "PyTraceBack_Here") (param $frame i32) (result i32) (local $object i32)
+    (if (call $raised_is (i32.load offset=16 (global.get $shared))) (then
+      (local.set $object (call $take_raised))
+      (call $release (call $call_with (i32.load offset=12 (global.get $shared)) (local.get $object)))
+      (call $set_raised (local.get $object))))
+    (call $release (local.tee $object (call $builtins_of (local.get $frame))))
+    (if (result i32) (i32.eq (local.get $object) (i32.load offset=20 (global.get $shared)))
+      (then (i32.const 0))
+      (else (call $add_to_traceback (local.get $frame)))))
+
+  ;; C code compares errno with WASI's numbers, and Python code with Linux's.
+  (func (export "PyErr_SetFromErrnoWithFilenameObjects") (param i32 i32 i32) (result i32)
+    (local $number i32)
+    (local.set $number (i32.load (global.get $errno)))
+    (i32.store (global.get $errno) (call $linux_errno (local.get $number)))
+    (call $raise_errno (local.get 0) (local.get 1) (local.get 2))
+    (i32.store (global.get $errno) (local.get $number)))
+
+  (func (export "PyErr_NoMemory") (result i32)
+    (call $out_of_memory)
+    (unreachable))
+
+  (func (export "_Py_CheckRecursiveCall") (param i32 i32) (result i32)
+    (if (call $check_stack (local.get 0) (local.get 1)) (then (call $out_of_stack)))
+    (i32.const 0))
+
+  ;; A host call costs as much as fifty prints, so stdout gathers where the host can fetch it.
+  (func (export "write") (param $fd i32) (param $data i32) (param $size i32) (result i32)
+    (local $used i32)
+    (local.set $used (i32.load offset=24 (global.get $shared)))
+    (if (i32.or
+          (i32.ne (local.get $fd) (i32.const 1))
+          (i32.ge_u (local.get $size) (i32.sub (i32.const 0x4000) (local.get $used))))
+      (then (return (call $host_write (local.get $fd) (local.get $data) (local.get $size)))))
+    (memory.copy
+      (i32.add (i32.add (global.get $shared) (i32.const 1024)) (local.get $used))
+      (local.get $data)
+      (local.get $size))
+    (i32.store offset=24 (global.get $shared) (i32.add (local.get $used) (local.get $size)))
+    (local.get $size)))

@@ -1,0 +1,30 @@
+"""Keeps a program from seeing that the edge's hashes have 32 bits."""
+
+from types import ModuleType
+
+from .callers import caller, is_library
+from .host import move
+from .stand_ins import like_built_in
+
+_MODULUS = 2**31 - 1
+
+
+def _is_unknowable(value: object) -> bool:
+    """Whether its hash changes from run to run in the container too."""
+    if isinstance(value, tuple | frozenset):
+        return any(map(_is_unknowable, value))
+    return bool(value) if type(value) in (str, bytes) else type(value).__hash__ is object.__hash__
+
+
+def _hash(_: object, value: object, /) -> int:
+    result = hash(value)
+    frame = caller()
+    if (frame and frame.f_code.co_name == "__hash__") or is_library(frame):
+        return result  # it only places an object in a table
+    if (isinstance(value, int) and abs(value) < _MODULUS) or _is_unknowable(value):
+        return result
+    move("looks at a hash, which has fewer bits at the edge")
+
+
+def guard_hash(builtins: ModuleType) -> None:
+    vars(builtins)["hash"] = like_built_in("hash", _hash, builtins)

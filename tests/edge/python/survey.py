@@ -1,0 +1,86 @@
+"""Compares the edge's bare CPython with the container's.
+
+`python -m tests.edge.python.survey` writes what it finds to `edge_runtime/python/gaps.json`.
+"""
+
+import asyncio
+import json
+import subprocess
+import zipfile
+from pathlib import Path
+
+import msgspec
+import platformdirs
+
+from edge_runtime.python.build import Stages
+from edge_runtime.python.gaps import GAPS_FILE, Gaps, ModuleGaps
+from edge_runtime.python.workshop import run_script, workshop
+from heavy_runtime.default_image import DEFAULT_IMAGE, ensure_default_image
+from router.environment import BASE_ENVIRONMENT
+
+INVENTORY = Path(__file__).with_name("inventory.py")
+BARE_INVENTORY = Path(__file__).with_name("bare_inventory.py")
+
+
+def container_inventory(cache_dir):
+    ensure_default_image(cache_dir, print)
+    options = ["--rm", "-i", "--network=none", *(f"-e{n}={v}" for n, v in BASE_ENVIRONMENT.items())]
+    command = ["docker", "run", *options, DEFAULT_IMAGE, "python", "-"]
+    ended = subprocess.run(command, input=INVENTORY.read_bytes(), capture_output=True, check=True)
+    return json.loads(ended.stdout.splitlines()[-1])
+
+
+def edge_inventory(cache_dir):
+    stages = Stages(cache_dir, print)
+    with zipfile.ZipFile(stages.library()) as archive:
+        files = {path: archive.read(path) for path in archive.namelist() if path.endswith(".py")}
+
+    async def take():
+        laid = files | {"inventory.py": INVENTORY.read_bytes()}
+        async with workshop(*stages.bare().load(), laid) as guest:
+            await run_script(guest, BARE_INVENTORY)
+            return json.loads(guest.attempt.output.splitlines()[-1])
+
+    return asyncio.run(take())
+
+
+def module_gaps(theirs, ours):
+    gaps = ModuleGaps()
+    for name, (kind, detail) in sorted(theirs.items()):
+        our_kind, our_detail = ours.get(name, (None, None))
+        if kind == our_kind == "class":
+            gaps.members += [f"{name}.{each}" for each in detail if each not in our_detail]
+        elif kind == "constant" and our_kind is None:
+            gaps.constants[name] = detail
+        elif kind == "constant" and (kind, repr(detail)) != (our_kind, repr(our_detail)):
+            # A number is the platform's. Text is the installation's, and differs between images.
+            if isinstance(detail, str):
+                gaps.differing.append(name)
+            else:
+                gaps.constants[name] = detail
+        elif our_kind is None:
+            {"class": gaps.classes, "function": gaps.functions}.get(kind, gaps.objects).append(name)
+    return gaps
+
+
+def find_gaps(cache_dir):
+    container, edge = container_inventory(cache_dir), edge_inventory(cache_dir)
+    theirs, ours = container["modules"], edge["modules"]
+    names = {
+        module: module_gaps(theirs[module], ours[module])
+        for module in theirs
+        if theirs[module] and ours.get(module)
+    }
+    return Gaps(
+        errors=container["errors"],
+        messages=container["messages"],
+        variables=[name for name in container["variables"] if name not in BASE_ENVIRONMENT],
+        built_in=container["built_in"],
+        modules=[name for name in theirs if theirs[name] is not None and ours.get(name) is None],
+        names={module: gaps for module, gaps in names.items() if gaps != ModuleGaps()},
+    )
+
+
+if __name__ == "__main__":
+    found = msgspec.json.encode(find_gaps(platformdirs.user_cache_path("twolane")))
+    GAPS_FILE.write_bytes(msgspec.json.format(found, indent=1) + b"\n")
