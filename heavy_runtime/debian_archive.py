@@ -1,4 +1,4 @@
-"""Debian 13's packages, fetched and verified by apt without root and without changing the system."""
+"""Debian 13's packages, fetched and verified by apt without root or any change to the system."""
 
 import shutil
 import subprocess

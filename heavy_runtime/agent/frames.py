@@ -1,0 +1,43 @@
+"""The frames that the host and the agent exchange over the container's stdio.
+
+    host                              agent
+                                  <-  HELLO
+    ENTRY DATA* ...               ->                 the working directory
+    SOURCE, STDIN, RUN            ->
+                                  <-  STARTED        or REFUSED, if there is nothing to run
+                                  <-  STDOUT, STDERR ...
+    STOP                          ->                 at any time, or never
+                                  <-  ENDED          every other process is now dead
+    COLLECT                       ->
+                                  <-  ENTRY DATA*, REMOVED ..., COLLECTED
+
+The host imports this module too.
+"""
+
+import struct
+
+HEADER = struct.Struct(">BI")  # the kind of frame, and the length of its payload
+MAX_PAYLOAD_BYTES = 512 * 1024  # from the agent, which the host does not trust
+
+HELLO = 1
+ENTRY = 2  # an ENTRY_HEADER and a path; DATA then brings a file's bytes or a link's target
+DATA = 3
+SOURCE = 4  # the text of a program that is not in the working directory
+STDIN = 5
+RUN = 6  # JSON: a `command.Command`
+STARTED = 7
+REFUSED = 8  # the reason, as text
+STDOUT = 9
+STDERR = 10
+STOP = 11
+ENDED = 12  # JSON: an `execution.Ending`
+COLLECT = 13
+REMOVED = 14  # a path
+COLLECTED = 15
+
+ENTRY_HEADER = struct.Struct(">B?Qd")  # kind, executable, size, time of modification
+FILE, DIRECTORY, SYMLINK = range(3)  # as in `workspace.entry.Kind`
+
+
+def frame(kind: int, payload: bytes = b"") -> bytes:
+    return HEADER.pack(kind, len(payload)) + payload

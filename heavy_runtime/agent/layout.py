@@ -1,0 +1,19 @@
+"""Where things are in a container. The host imports this module too."""
+
+UID = 1000
+WORKSPACE = "/workspace"
+
+VOLUME = "/.twolane"  # read-only
+RUNTIME = f"{VOLUME}/runtime"
+PACKAGE = "twolane_agent"
+LAUNCHERS = f"{RUNTIME}/launchers"
+# Started through its own loader, the interpreter needs nothing from the job's image.
+LOADER = "lib/loader"
+INTERPRETER = "bin/python"
+
+SOURCES = "/.twolane-job"  # in memory: holds a program that is not in the working directory
+
+
+def python_command(runtime: str) -> list[str]:
+    loader = [f"{runtime}/{LOADER}", "--library-path", f"{runtime}/lib"]
+    return [*loader, f"{runtime}/{INTERPRETER}", "-I", "-S", "-X", "utf8"]

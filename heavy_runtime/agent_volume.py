@@ -1,0 +1,52 @@
+"""The volume that brings the agent and its own interpreter into a container of any image."""
+
+import hashlib
+import uuid
+from functools import cache
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from heavy_runtime.agent import layout
+from heavy_runtime.archive import archive_of
+from heavy_runtime.engine import ContainerSpec, Engine, Labels, Resources, Volume
+
+AGENT_COMMAND = [*layout.python_command(layout.RUNTIME), "-m", layout.PACKAGE]
+
+_SOURCES = "opt/twolane"
+
+
+@cache
+def _files() -> dict[str, Path]:
+    here = Path(__file__).parent
+    folders = {layout.PACKAGE: here / "agent", "launchers": here / "launchers"}
+    return {
+        f"{_SOURCES}/{name}/{file.name}": file
+        for name, folder in folders.items()
+        for file in sorted(folder.iterdir())
+        if file.is_file()
+    }
+
+
+@cache
+def agent_volume() -> Volume:
+    """Named after its sources, so that two versions of twolane can share an engine."""
+    sources = [(name, file.read_bytes()) for name, file in _files().items()]
+    digest = hashlib.sha256(repr(sources).encode()).hexdigest()
+    return Volume(name=f"twolane-agent-{digest[:12]}", path=layout.VOLUME)
+
+
+def install_agent(engine: Engine, python_image: str, labels: Labels) -> None:
+    """Fill the volume, unless it is full. Several processes may do so at once."""
+    with archive_of(_files()) as archive:
+        spec = ContainerSpec(
+            name=f"twolane-setup-{uuid.uuid4().hex[:12]}",
+            image=python_image,
+            command=["env", "-C", f"/{_SOURCES}", "python", "-m", f"{layout.PACKAGE}.install"],
+            uid=0,
+            labels=labels,
+            resources=Resources(cpus=2, memory_bytes=512 << 20, processes=64),
+            volume=replace(agent_volume(), writable=True),
+            archive=archive.read(),
+        )
+    engine.run(spec)

@@ -1,0 +1,53 @@
+"""The command that the agent is asked to run for an attempt."""
+
+from msgspec import Struct
+
+from heavy_runtime.agent import layout
+from router.lane import Attempt
+from twolane._job import Language
+
+_INTERPRETERS: dict[Language, list[str]] = {
+    "python": ["python", "python3"],
+    "javascript": ["node"],
+    "shell": ["bash", "sh"],
+}
+
+
+class Command(Struct, frozen=True, kw_only=True):
+    interpreters: list[str]  # the first that the image has is used
+    arguments: list[str]
+    env: dict[str, str]
+    directory: str
+    cpu_ms: float | None
+    write_bytes: int
+
+
+def command_for(attempt: Attempt) -> Command:
+    language, program = attempt.job.language, attempt.program
+    directory = layout.WORKSPACE
+    if not program.inline:
+        arguments = [f"./{program.path}" if program.path.startswith(("-", "+")) else program.path]
+    elif language == "python":
+        arguments = [f"{layout.LAUNCHERS}/python_launcher.py"]
+    elif language == "javascript":
+        launcher = f"{layout.LAUNCHERS}/node_launcher.cjs"
+        arguments = ["--require", launcher, f"{layout.WORKSPACE}/{program.path}"]
+    else:
+        arguments, directory = [program.path], layout.SOURCES
+    return Command(
+        interpreters=_INTERPRETERS[language],
+        arguments=[*arguments, *attempt.job.args],
+        env=attempt.env,
+        directory=directory,
+        cpu_ms=attempt.budget.cpu_ms,
+        write_bytes=attempt.budget.write_bytes,
+    )
+
+
+def inline_source(attempt: Attempt) -> bytes:
+    """The file in which the launcher expects the job's code."""
+    source = attempt.program.source
+    if attempt.job.language == "shell":
+        # On the code's own first line, so that line numbers stay true.
+        return f". {layout.LAUNCHERS}/shell_launcher.sh; ".encode() + source
+    return source

@@ -1,0 +1,232 @@
+"""The `Engine` that speaks only Docker's API: no CLI, and no paths on the engine's host."""
+
+import io
+import os
+import tarfile
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from datetime import datetime
+from typing import IO, Any
+
+import docker
+from docker.errors import APIError, DockerException, ImageNotFound, NotFound
+from docker.types import LogConfig, Mount
+from urllib3.exceptions import HTTPError
+
+from heavy_runtime.docker_stdio import DockerStdio
+from heavy_runtime.engine import IMAGE_MISSING, NO_ENGINE, ContainerSpec, Labels, Machine, Stdio
+from twolane import ServiceError
+
+_HOSTNAME = "twolane"
+_CPU_PERIOD_US = 100_000
+_LEAST_CPU_QUOTA_US = 1000
+_ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
+_PROXY_VARIABLES = ("http_proxy", "https_proxy", "no_proxy")
+
+
+class DockerEngine:
+    """The engine that the `docker` command would use."""
+
+    def __init__(self) -> None:
+        try:
+            self._api: Any = docker.from_env(timeout=120).api
+            info = self._api.info()
+        except (DockerException, OSError) as error:
+            raise _unreachable(error) from error
+        architecture = info["Architecture"]
+        self.machine = Machine(
+            cpus=info["NCPU"],
+            memory_bytes=info["MemTotal"],
+            architecture=_ARCHITECTURES.get(architecture, architecture),
+            enforces_limits=all(info.get(k) for k in ("MemoryLimit", "CpuCfsQuota", "PidsLimit")),
+        )
+
+    def close(self) -> None:
+        self._api.close()
+
+    def image_labels(self, image: str) -> Labels | None:
+        with _explained(), suppress(NotFound):
+            return dict(self._api.inspect_image(image)["Config"].get("Labels") or {})
+        return None
+
+    def pull(self, image: str) -> None:
+        with _explained():
+            _follow(self._api.pull(image, stream=True, decode=True), lambda line: None)
+
+    def build(
+        self,
+        context: IO[bytes],
+        *,
+        tag: str,
+        arguments: Mapping[str, str],
+        labels: Labels,
+        log: Callable[[str], None],
+    ) -> None:
+        proxies = {
+            name: value
+            for name in _PROXY_VARIABLES
+            if (value := os.environ.get(name) or os.environ.get(name.upper()))
+        }
+        with _explained():
+            progress = self._api.build(
+                fileobj=context,
+                custom_context=True,
+                tag=tag,
+                buildargs=proxies | dict(arguments),
+                labels=labels,
+                network_mode="host",  # an engine that only runs jobs needs no bridge
+                rm=True,
+                forcerm=True,
+                decode=True,
+            )
+            _follow(progress, log)
+
+    def read_image_file(self, image: str, path: str) -> bytes:
+        with _explained():
+            never_started = self._api.create_container(image, command=[path])["Id"]
+            try:
+                pieces, _ = self._api.get_archive(never_started, path)
+                with tarfile.open(fileobj=io.BytesIO(b"".join(pieces))) as archive:
+                    member = archive.getmembers()[0]
+                    file = archive.extractfile(member) if member.isfile() else None
+                    if file is None:
+                        raise ServiceError("engine_refused", f"{path} in {image} is not a file.")
+                    return file.read()
+            finally:
+                self.remove(never_started)
+
+    def has_volume(self, name: str) -> bool:
+        with _explained(), suppress(NotFound):
+            return bool(self._api.inspect_volume(name))
+        return False
+
+    def start(self, spec: ContainerSpec) -> Stdio:
+        with _explained():
+            self._create(spec, attached=True)
+            # Attached first, so that no output is missed and the command sees this process die.
+            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+            stdio = DockerStdio(self._api.attach_socket(spec.name, streams))
+            try:
+                self._api.start(spec.name)
+            except BaseException:
+                stdio.close()
+                raise
+            return stdio
+
+    def run(self, spec: ContainerSpec) -> None:
+        with _explained():
+            try:
+                self._create(spec, attached=False)
+                with closing(self._api.attach(spec.name, stream=True)) as output:
+                    self._api.start(spec.name)
+                    said = b"".join(output).decode(errors="replace")
+                if self._api.wait(spec.name)["StatusCode"]:
+                    raise ServiceError("command_failed", f"A set-up step failed: {said[-1000:]}")
+            finally:
+                self.remove(spec.name)
+
+    def _create(self, spec: ContainerSpec, *, attached: bool) -> None:
+        volume, resources = spec.volume, spec.resources
+        cpus = min(resources.cpus, self.machine.cpus)
+        host_config = self._api.create_host_config(
+            auto_remove=attached,
+            network_mode="none",
+            extra_hosts={_HOSTNAME: "127.0.0.1"},
+            cap_drop=["ALL"],
+            security_opt=["no-new-privileges"],
+            init=False,
+            log_config=LogConfig(type="none"),
+            mem_limit=resources.memory_bytes,
+            memswap_limit=resources.memory_bytes,
+            # A quota can be changed later, which `nano_cpus` cannot.
+            cpu_period=_CPU_PERIOD_US,
+            cpu_quota=max(_LEAST_CPU_QUOTA_US, round(cpus * _CPU_PERIOD_US)),
+            pids_limit=resources.processes,
+            ulimits=[{"Name": "core", "Soft": 0, "Hard": 0}],
+            # Without `no_copy`, any image could fill an empty volume with files of its own.
+            mounts=[Mount(volume.path, volume.name, read_only=not volume.writable, no_copy=True)],
+            tmpfs={
+                path: f"size={size},mode=0700,uid={spec.uid}"
+                for path, size in spec.memory_directories.items()
+            },
+        )
+        self._api.create_container(
+            spec.image,
+            name=spec.name,
+            entrypoint=spec.command,
+            user=f"{spec.uid}:{spec.uid}",
+            working_dir="/",
+            hostname=_HOSTNAME,
+            labels=spec.labels,
+            stdin_open=attached,
+            healthcheck={"test": ["NONE"]},
+            host_config=host_config,
+            use_config_proxy=False,
+        )
+        if spec.archive is not None:
+            self._api.put_archive(spec.name, "/", spec.archive)
+
+    def remove(self, name: str) -> None:
+        with _explained(), suppress(NotFound):
+            try:
+                self._api.remove_container(name, force=True, v=True)
+            except APIError as error:
+                if error.status_code != 409:
+                    raise
+                # The engine is already removing it.
+                self._api.wait(name, condition="removed", timeout=self._api.timeout)
+
+    def containers(self, labels: Labels) -> Sequence[tuple[str, Labels]]:
+        wanted = [f"{name}={value}" for name, value in labels.items()]
+        with _explained():
+            found = self._api.containers(all=True, filters={"label": wanted})
+        return [(container["Id"], container["Labels"]) for container in found]
+
+    def written_bytes(self, name: str) -> int:
+        with _explained():
+            found = self._api.containers(size=True, filters={"name": name})
+        return sum(container.get("SizeRw", 0) for container in found)
+
+    def ran_out_of_memory(self, name: str) -> bool:
+        with _explained():
+            now = datetime.fromisoformat(self._api.info()["SystemTime"]).timestamp()
+            wanted = {"container": name, "event": "oom"}
+            events = self._api.events(since=1, until=f"{now:.6f}", filters=wanted, decode=True)
+            return bool(list(events))
+
+
+def _follow(progress: Iterator[dict[str, Any]], log: Callable[[str], None]) -> None:
+    for event in progress:
+        if "error" in event:
+            raise ServiceError("engine_refused", f"Docker said: {event['error'].strip()}")
+        if line := event.get("stream", "").rstrip():
+            log(line)
+
+
+@contextmanager
+def _explained() -> Iterator[None]:
+    try:
+        yield
+    except ImageNotFound as error:
+        raise ServiceError(IMAGE_MISSING, f"Docker said: {error.explanation}") from error
+    except APIError as error:
+        raise ServiceError("engine_refused", f"Docker said: {error.explanation}") from error
+    except DockerException as error:
+        raise ServiceError("engine_refused", f"Docker's client said: {error}") from error
+    except (OSError, HTTPError) as error:
+        raise _unreachable(error) from error
+
+
+def _unreachable(error: Exception) -> ServiceError:
+    if "Permission denied" in str(error):
+        return ServiceError(
+            NO_ENGINE,
+            "This user may not use Docker's socket, so heavy jobs cannot start. "
+            "Join the `docker` group and log in again, or use rootless Docker.",
+        )
+    address = os.environ.get("DOCKER_HOST")
+    return ServiceError(
+        NO_ENGINE,
+        f"Docker is not running{f' at {address}' if address else ''}, so heavy jobs cannot start. "
+        "Start or install it, then run `twolane setup`.",
+    )

@@ -1,0 +1,110 @@
+"""What the heavy lane needs from a container engine.
+
+Calls block, so async code makes them in a thread. All of them fail with `ServiceError`.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import IO, Protocol
+
+from msgspec import Struct
+
+NO_ENGINE = "no_engine"
+IMAGE_MISSING = "image_missing"
+
+Labels = dict[str, str]
+
+
+class Machine(Struct, frozen=True, kw_only=True):
+    """Where the containers run, which need not be this computer."""
+
+    cpus: int
+    memory_bytes: int
+    architecture: str  # as Debian spells it: amd64, arm64
+    enforces_limits: bool
+
+
+class Resources(Struct, frozen=True, kw_only=True):
+    cpus: float
+    memory_bytes: int
+    processes: int
+
+
+class Volume(Struct, frozen=True, kw_only=True):
+    name: str
+    path: str
+    writable: bool = False
+
+
+class ContainerSpec(Struct, frozen=True, kw_only=True):
+    """A container with no network and no privileges, which is removed once its command ends."""
+
+    name: str
+    image: str
+    command: list[str]
+    uid: int
+    labels: Labels
+    resources: Resources
+    volume: Volume
+    memory_directories: dict[str, int] = {}  # path to greatest size
+    archive: bytes | None = None  # a tar to unpack at `/` before the start
+
+
+class Stdio(Protocol):
+    """The standard streams of a container's command."""
+
+    @property
+    def last_errors(self) -> str:
+        """The end of what has been received from its stderr."""
+
+    async def send(self, data: bytes) -> None:
+        """Raises `OSError` once the command has gone."""
+
+    async def receive(self) -> bytes:
+        """Some of its stdout, or nothing at the end."""
+
+    def close(self) -> None: ...
+
+
+class Engine(Protocol):
+    @property
+    def machine(self) -> Machine: ...
+
+    def close(self) -> None: ...
+
+    def image_labels(self, image: str) -> Labels | None:
+        """None if the engine lacks the image."""
+
+    def pull(self, image: str) -> None: ...
+
+    def build(
+        self,
+        context: IO[bytes],
+        *,
+        tag: str,
+        arguments: Mapping[str, str],
+        labels: Labels,
+        log: Callable[[str], None],
+    ) -> None:
+        """Build from a tar that holds a `Dockerfile`."""
+
+    def read_image_file(self, image: str, path: str) -> bytes: ...
+
+    def has_volume(self, name: str) -> bool: ...
+
+    def start(self, spec: ContainerSpec) -> Stdio:
+        """Whether or not this succeeds, `remove` must follow."""
+
+    def run(self, spec: ContainerSpec) -> None:
+        """Run a command that must succeed to its end, and remove its container."""
+
+    def remove(self, name: str) -> None:
+        """Returns once the container is gone, whatever state it was in."""
+
+    def containers(self, labels: Labels) -> Sequence[tuple[str, Labels]]:
+        """The name and labels of each container that has all these labels, running or not."""
+
+    def written_bytes(self, name: str) -> int:
+        """The size of what a container has added to its image."""
+
+    def ran_out_of_memory(self, name: str) -> bool:
+        """Also answers for a container that has just gone."""

@@ -1,0 +1,201 @@
+"""One attempt in a container that is ready: files in, run under its budget, changes out."""
+
+import asyncio
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Annotated
+
+import anyio
+import msgspec
+from msgspec import Meta, Struct
+
+from heavy_runtime.agent import frames
+from heavy_runtime.agent_link import AgentLost
+from heavy_runtime.change_collector import ChangeCollector, TooManyChanges
+from heavy_runtime.command import command_for, inline_source
+from heavy_runtime.container import Container
+from heavy_runtime.file_sender import send_snapshot
+from router.lane import Attempt, Outcome, StreamName
+from twolane import Error, ServiceError, Status
+
+_STREAMS: dict[int, StreamName] = {frames.STDOUT: "stdout", frames.STDERR: "stderr"}
+_DISK_POLL_S = 0.25
+_STOP_GRACE_S = 30
+
+_Milliseconds = Annotated[float, Meta(ge=0, le=1e12)]
+
+
+class Ending(Struct, frozen=True, kw_only=True):
+    """The agent's report, made once every other process is dead."""
+
+    exit_code: Annotated[int, Meta(ge=0, le=255)] | None  # None if the program was stopped
+    wall_ms: _Milliseconds
+    cpu_ms: _Milliseconds
+    peak_memory_bytes: Annotated[int, Meta(ge=0, le=1 << 50)]
+    killed_for_memory: bool
+    grown_bytes: int
+
+
+@contextmanager
+def until_cancelled(attempt: Attempt) -> Iterator[None]:
+    """Leaves the block early if the job is cancelled."""
+    with anyio.CancelScope() as scope:
+
+        def leave(_: asyncio.Future[None]) -> None:
+            scope.cancel()
+
+        attempt.cancelled.add_done_callback(leave)
+        try:
+            yield
+        finally:
+            attempt.cancelled.remove_done_callback(leave)
+
+
+class Execution:
+    def __init__(self, container: Container, attempt: Attempt) -> None:
+        self._container = container
+        self._link = container.link
+        self._attempt = attempt
+        self._budget = attempt.budget
+        self._most_disk_bytes = attempt.budget.write_bytes  # and what is sent in
+        self._started_at: float | None = None
+        self._stopped_as: Status | None = None
+
+    async def run(self) -> Outcome:
+        try:
+            with until_cancelled(self._attempt):
+                await self._load()
+            if self._attempt.cancelled.done():
+                return Outcome(status=Status.CANCELLED)
+            if refusal := await self._start():
+                return Outcome(status=Status.SETUP_FAILED, error=refusal)
+            outcome = self._outcome_of(await self._supervise())
+            if self._attempt.keeps_changes:
+                await self._collect(outcome)
+        except AgentLost as loss:
+            return await self._outcome_of_loss(loss)
+        return outcome
+
+    async def _load(self) -> None:
+        attempt, link = self._attempt, self._link
+        self._most_disk_bytes += await send_snapshot(link, attempt.snapshot)
+        if attempt.program.inline:
+            name = attempt.program.path.encode()
+            await link.queue(frames.SOURCE, name + b"\0" + inline_source(attempt))
+        await link.queue(frames.STDIN, attempt.job.stdin.encode())
+
+    async def _start(self) -> Error | None:
+        await self._link.send(frames.RUN, msgspec.json.encode(command_for(self._attempt)))
+        kind, reason = await self._link.receive({frames.STARTED, frames.REFUSED})
+        if kind == frames.REFUSED:
+            cause = reason[:1000].decode(errors="replace")
+            return Error("cannot_start", f"The program could not be started: {cause}.")
+        self._started_at = time.monotonic()
+        return None
+
+    async def _supervise(self) -> Ending:
+        report: bytes | AgentLost = AgentLost("its agent did not stop the program")
+        async with anyio.create_task_group() as guards:
+            guards.start_soon(self._guard_time, guards.cancel_scope)
+            guards.start_soon(self._guard_disk, guards.cancel_scope)
+            guards.start_soon(self._guard_cancellation, guards.cancel_scope)
+            try:
+                report = await self._relay_output()
+            except AgentLost as loss:  # raised below, or the task group would wrap it
+                report = loss
+            guards.cancel_scope.cancel()
+        if isinstance(report, AgentLost):
+            raise report
+        try:
+            return msgspec.json.decode(report, type=Ending)
+        except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
+            raise AgentLost("its agent sent a malformed report") from error
+
+    async def _relay_output(self) -> bytes:
+        while True:
+            kind, payload = await self._link.receive({*_STREAMS, frames.ENDED}, patience_s=None)
+            if kind == frames.ENDED:
+                return payload
+            self._attempt.output.write(_STREAMS[kind], payload)
+
+    async def _guard_time(self, supervision: anyio.CancelScope) -> None:
+        await anyio.sleep(self._budget.timeout_s)
+        await self._stop(Status.TIMED_OUT, supervision)
+
+    async def _guard_cancellation(self, supervision: anyio.CancelScope) -> None:
+        await asyncio.wait([self._attempt.cancelled])
+        await self._stop(Status.CANCELLED, supervision)
+
+    async def _guard_disk(self, supervision: anyio.CancelScope) -> None:
+        took_s = 0.0
+        while True:
+            # Measuring walks the container's files, so many files are measured less often.
+            await anyio.sleep(max(_DISK_POLL_S, 4 * took_s))
+            began = time.monotonic()
+            with suppress(ServiceError):  # the relay notices if the engine has gone
+                if await self._container.written_bytes() > self._most_disk_bytes:
+                    return await self._stop(Status.DISK_EXCEEDED, supervision)
+            took_s = min(time.monotonic() - began, 2)
+
+    async def _stop(self, status: Status, supervision: anyio.CancelScope) -> None:
+        if self._stopped_as is None:
+            self._stopped_as = status
+            # An agent that does not obey goes with its container.
+            supervision.deadline = anyio.current_time() + _STOP_GRACE_S
+            with suppress(AgentLost):
+                await self._link.send(frames.STOP)
+
+    def _outcome_of(self, ending: Ending) -> Outcome:
+        status = self._status_of(ending)
+        by_itself = status in (Status.SUCCEEDED, Status.FAILED)
+        return Outcome(
+            status=status,
+            exit_code=ending.exit_code if by_itself else None,
+            wall_ms=ending.wall_ms,
+            cpu_ms=ending.cpu_ms,
+            peak_memory_bytes=ending.peak_memory_bytes,
+        )
+
+    def _status_of(self, ending: Ending) -> Status:
+        budget = self._budget
+        if ending.exit_code is None and self._stopped_as:
+            return self._stopped_as
+        # A program can pass a limit and end before the next measurement.
+        if budget.cpu_ms is not None and ending.cpu_ms > budget.cpu_ms:
+            return Status.CPU_EXCEEDED
+        if ending.grown_bytes > budget.write_bytes:
+            return Status.DISK_EXCEEDED
+        if ending.exit_code == 0:  # even if it lost a child for lack of memory, it coped
+            return Status.SUCCEEDED
+        return Status.OUT_OF_MEMORY if ending.killed_for_memory else Status.FAILED
+
+    async def _collect(self, outcome: Outcome) -> None:
+        collector = ChangeCollector(self._link, self._attempt.snapshot, self._most_disk_bytes)
+        try:
+            outcome.changes = await collector.collect()
+        except TooManyChanges:
+            outcome.status, outcome.exit_code = Status.DISK_EXCEEDED, None
+            outcome.error = Error(
+                "too_many_changes",
+                "The program changed more files than one commit holds. "
+                "Pack them into an archive, or write them outside /workspace.",
+            )
+        else:
+            if outcome.exit_code is not None:  # why a program was stopped matters more
+                outcome.error = collector.error
+
+    async def _outcome_of_loss(self, loss: AgentLost) -> Outcome:
+        ran = self._started_at is not None
+        wall_ms = 0 if self._started_at is None else (time.monotonic() - self._started_at) * 1e3
+        if self._stopped_as:
+            return Outcome(status=self._stopped_as, wall_ms=wall_ms)
+        if await self._container.ran_out_of_memory():
+            return Outcome(status=Status.OUT_OF_MEMORY, wall_ms=wall_ms)
+        error = Error(
+            "container_lost",
+            f"The job's container was lost {'with its changes' if ran else 'before the start'}: "
+            f"{loss}. Run the job again, and `twolane doctor` if this repeats.",
+        )
+        status = Status.FAILED if ran else Status.SETUP_FAILED
+        return Outcome(status=status, error=error, wall_ms=wall_ms)

@@ -1,0 +1,130 @@
+"""The heavy lane: each attempt runs in a container of its own."""
+
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+import anyio
+from anyio import to_thread
+
+from heavy_runtime.container import Container
+from heavy_runtime.container_supply import CLEAN_UP_S, ContainerSupply
+from heavy_runtime.container_sweeper import ContainerSweeper
+from heavy_runtime.default_image import DEFAULT_IMAGE
+from heavy_runtime.docker_engine import DockerEngine
+from heavy_runtime.engine import IMAGE_MISSING, Engine
+from heavy_runtime.execution import Execution, until_cancelled
+from router.lane import Attempt, Outcome
+from twolane import Error, ServiceError, Status
+from twolane._job import LaneName, Language
+
+_LEAST_CAPACITY = 4
+_USUAL_JOB_BYTES = 512 << 20
+
+
+@asynccontextmanager
+async def open_heavy_lane(*, cache_dir: Path, owner: str) -> AsyncIterator["HeavyLane"]:
+    """Opens without Docker too. `owner` names the installation whose leftovers may be removed."""
+    lane = HeavyLane(ContainerSweeper(cache_dir, owner))
+    try:
+        await lane.problem()  # connects and sweeps, if there is an engine
+        yield lane
+    finally:
+        with anyio.move_on_after(CLEAN_UP_S, shield=True):
+            await lane.close()
+
+
+class HeavyLane:
+    name: LaneName = "heavy"
+
+    def __init__(self, sweeper: ContainerSweeper) -> None:
+        self._sweeper = sweeper
+        self._supply: ContainerSupply | None = None
+        self._connecting = anyio.Lock()
+
+    @property
+    def capacity(self) -> int:
+        if self._supply is None:
+            return _LEAST_CAPACITY
+        machine = self._supply.engine.machine
+        # Jobs spend much of their time starting and waiting, so two share a CPU.
+        fitting = min(2 * machine.cpus, machine.memory_bytes // _USUAL_JOB_BYTES)
+        return max(_LEAST_CAPACITY, fitting)
+
+    def lacks_module(self, language: Language, name: str) -> bool:
+        return False  # there is no other lane to move to, so the import simply fails
+
+    async def problem(self) -> Error | None:
+        try:
+            engine = (await self._connected()).engine
+            labels = await to_thread.run_sync(engine.image_labels, DEFAULT_IMAGE)
+        except ServiceError as error:
+            return Error(error.code, error.message)
+        if labels is None:
+            return Error(
+                IMAGE_MISSING,
+                f"Docker lacks the image {DEFAULT_IMAGE}, so heavy jobs cannot start. "
+                "Run `twolane setup` to build it.",
+            )
+        return None
+
+    async def run(self, attempt: Attempt) -> Outcome:
+        began = time.monotonic()
+        container: Container | None = None
+        try:
+            with until_cancelled(attempt):
+                supply = await self._connected()
+                container = await supply.take(
+                    attempt.job.image or DEFAULT_IMAGE,
+                    cpus=attempt.budget.cpus,
+                    memory_bytes=attempt.budget.memory_bytes,
+                )
+        except ServiceError as error:
+            cause = await self.problem() or Error(error.code, error.message)
+            return Outcome(status=Status.SETUP_FAILED, error=cause)
+        if container is None:
+            return Outcome(status=Status.CANCELLED)
+        try:
+            outcome = await Execution(container, attempt).run()
+        except BaseException:
+            await supply.discard_and_wait(container)
+            raise
+        supply.discard(container)
+        outcome.container_ms = (time.monotonic() - began) * 1e3
+        return outcome
+
+    async def close(self) -> None:
+        try:
+            if self._supply:
+                await self._supply.close()
+        finally:
+            self._sweeper.retire()
+        if self._supply:
+            engine = self._supply.engine
+            with suppress(ServiceError):  # without an engine, the next worker sweeps
+                await to_thread.run_sync(self._sweeper.sweep, engine)
+            engine.close()
+
+    async def _connected(self) -> ContainerSupply:
+        async with self._connecting:
+            if self._supply is None:
+                engine = await to_thread.run_sync(self._connect)
+                self._supply = ContainerSupply(engine, self._sweeper.labels)
+            return self._supply
+
+    def _connect(self) -> Engine:
+        engine = DockerEngine()
+        try:
+            if not engine.machine.enforces_limits:
+                raise ServiceError(
+                    "limits_unavailable",
+                    "This Docker engine cannot limit memory, CPU and processes, so heavy jobs "
+                    "will not start. `docker info` says what it lacks; rootless Docker needs "
+                    "cgroup v2 with the cpu, memory and pids controllers delegated.",
+                )
+            self._sweeper.sweep(engine)
+        except ServiceError:
+            engine.close()
+            raise
+        return engine

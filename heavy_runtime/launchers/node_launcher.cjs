@@ -1,0 +1,79 @@
+// Preloaded, this lets `node /workspace/main.js` run a job's code, though there is no such file.
+// Node itself still chooses between CommonJS and ES module, and no frame of ours is on the stack
+// when the code runs. Workers and forks inherit the preload, so they find the program too.
+const fs = require("node:fs");
+const Module = require("node:module");
+const path = require("node:path");
+const vm = require("node:vm");
+
+const SOURCE = "/.twolane-job/main.js";
+const MAIN = "/workspace/main.js";
+const MAIN_URL = `file://${MAIN}`;
+const source = fs.readFileSync(SOURCE, "utf8");
+
+function namesMain(request, directory) {
+  return /^\.{0,2}\//.test(request) && path.resolve(directory, request) === MAIN;
+}
+
+// Answers the loader's one call about MAIN, after which the program sees the real `fs`.
+function answerOnce(name, answer) {
+  const real = fs[name];
+  fs[name] = (file, ...rest) => {
+    if (file !== MAIN) return real(file, ...rest);
+    fs[name] = real;
+    return answer;
+  };
+}
+
+function findMain() {
+  const findPath = Module._findPath;
+  Module._findPath = (request, paths, ...rest) => {
+    const directory = paths?.[0] ?? "/";
+    if (namesMain(request, directory)) return MAIN;
+    const found = findPath(request, paths, ...rest);
+    return !found && namesMain(`${request}.js`, directory) ? MAIN : found;
+  };
+  answerOnce("realpathSync", MAIN);
+}
+
+function compilesAsCommonJs() {
+  try {
+    vm.compileFunction(source, ["exports", "require", "module", "__filename", "__dirname"]);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
+function outOfTrace(step) {
+  try {
+    return step();
+  } catch (error) {
+    const lines = String(error.stack).split("\n");
+    error.stack = lines.filter((line) => !line.includes(__filename)).join("\n");
+    throw error;
+  }
+}
+
+function loadMainThroughHooks() {
+  const hooks = Module.registerHooks({
+    resolve(specifier, context, nextResolve) {
+      const url = /^(\.{0,2}\/|file:)/.test(specifier) && URL.parse(specifier, context.parentURL);
+      if (url?.href === MAIN_URL) return { url: MAIN_URL, shortCircuit: true };
+      return outOfTrace(() => nextResolve(specifier, context));
+    },
+    load(url, context, nextLoad) {
+      if (url !== MAIN_URL) return outOfTrace(() => nextLoad(url, context));
+      if ([...context.conditions].includes("import")) {
+        return { format: "module", source, shortCircuit: true };
+      }
+      // Node tries CommonJS first, and comes back to import the code if that does not compile.
+      if (compilesAsCommonJs()) hooks.deregister();
+      return { format: context.format, source, shortCircuit: true };
+    },
+  });
+}
+
+findMain();
+if (Module.registerHooks) loadMainThroughHooks();
+else answerOnce("readFileSync", source); // before Node 22.15, and so for CommonJS only
