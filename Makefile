@@ -1,0 +1,32 @@
+BIN := .venv/bin
+
+.PHONY: demo test test-full lint setup constraints
+
+demo: setup
+	$(BIN)/python examples/demo.py
+
+test: setup lint
+	$(BIN)/pytest
+
+test-full: test
+	$(BIN)/pytest -m slow
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint
+
+setup: .venv/installed
+	scripts/ensure_docker.sh
+	$(BIN)/twolane setup
+
+.venv/installed: pyproject.toml constraints.txt
+	scripts/ensure_venv.sh
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+# Pins what the virtual environment holds now.
+constraints:
+	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
