@@ -5,6 +5,8 @@ const util = require("node:util");
 
 const OFFERED_MODULES = `assert assert/strict buffer console events fs fs/promises module os path
   path/posix perf_hooks process readline readline/promises timers timers/promises url util`;
+const OFFERED_CLASSES = ["Buffer", "TextDecoder", "TextEncoder"];
+const LANGUAGE = require("node:vm").runInNewContext("Object.getOwnPropertyNames(globalThis)");
 
 function nameOf(key) {
   if (typeof key === "string") return key;
@@ -29,7 +31,7 @@ function allMembers(object) {
 const members = { globalThis: ownMembers(globalThis) };
 for (const name of Object.keys(members.globalThis).filter((each) => /^[A-Z]/.test(each))) {
   const value = globalThis[name];
-  if (Object(value) !== value) continue;
+  if (Object(value) !== value || !(LANGUAGE.includes(name) || OFFERED_CLASSES.includes(name))) continue;
   members[name] = ownMembers(value);
   if (value.prototype) members[`${name}.prototype`] = ownMembers(value.prototype);
 }

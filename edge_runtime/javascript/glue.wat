@@ -28,6 +28,7 @@
   (import "quickjs" "JS_DupContext" (func $keep_context (param i32) (result i32)))
   (import "quickjs" "JS_Eval" (func $eval (param i32 i32 i32 i32 i32) (result i64)))
   (import "quickjs" "JS_ExecutePendingJob" (func $run_job (param i32 i32) (result i32)))
+  (import "quickjs" "js_execute_sync_module" (func $execute_module (param i32 i32 i32) (result i32)))
   (import "quickjs" "JS_MakeError" (func $make_error (param i32 i32 i32 i32) (result i64)))
 
   ;; The page after QuickJS's own memory is ours. quickjs.py knows the first two and $reply.
@@ -38,8 +39,8 @@
   (global $reply_room i32 (i32.const 0x8000))
   (global $context i32 (i32.const 0x120008))
   (global $out i32 (i32.const 0x120010))
-  (global $hooks i32 (i32.const 0x120018)) ;; start, resolve, load, rejection, engine error
-  (global $arguments i32 (i32.const 0x120040))
+  (global $hooks i32 (i32.const 0x120018)) ;; six functions, named in guest/engine.js
+  (global $arguments i32 (i32.const 0x120048))
   (global $native_name i32 (i32.const 0x120060))
   (data (i32.const 0x120060) "native")
   (global $polls (mut i32) (i32.const 0))
@@ -206,8 +207,8 @@
     (local $a i32) (local $b i32)
     (local.set $a (i32.load offset=4 (local.get $argv)))
     (local.set $b (i32.load offset=8 (local.get $argv)))
-    (block (block (block (block (block (block (block (block (block (block
-      (br_table 0 1 2 3 4 5 6 7 8 9 (call $payload (i32.load (local.get $argv)))))
+    (block (block (block (block (block (block (block (block (block (block (block
+      (br_table 0 1 2 3 4 5 6 7 8 9 10 (call $payload (i32.load (local.get $argv)))))
       (return (call $perform (local.get $a) (local.get $b))))
       (return (call $print (call $payload (local.get $a)) (local.get $b))))
       (return (call $encode (local.get $a))))
@@ -218,7 +219,8 @@
       (return (call $set_hook (call $payload (local.get $a)) (local.get $b))))
       (return (call $integer (i32.load16_u offset=6 (call $payload (local.get $a)))))) ;; its class
       (return (call $integer (call $made (call $promise_state (local.get $a) (global.get $out))))))
-    (call $made (call $promise_result (local.get $a) (global.get $out))))
+      (return (call $made (call $promise_result (local.get $a) (global.get $out)))))
+    (call $fill_holes))
 
   ;; What QuickJS asks of us, passed on to the hooks
 
@@ -249,8 +251,16 @@
     (drop (call $hook (i32.const 3)
       (local.get $promise) (local.get $reason) (i64.extend_i32_u (local.get $handled)))))
 
-  ;; Stands in for JS_MakeError.
-  (func (export "make_error") (param i32 i32 i32 i32) (result i64) (local $error i64)
+  ;; These two stand in for QuickJS's own.
+
+  ;; A module that throws also rejects a promise of the engine's, which nobody can handle.
+  (func (export "js_execute_sync_module") (param i32 i32 i32) (result i32) (local $failed i32)
+    (local.set $failed (call $execute_module (local.get 0) (local.get 1) (local.get 2)))
+    (if (select (local.get $failed) (i32.const 0) (i32.load offset=40 (global.get $hooks)))
+      (then (drop (call $hook (i32.const 5) (i64.const 0) (i64.const 0) (i64.const 0)))))
+    (local.get $failed))
+
+  (func (export "JS_MakeError") (param i32 i32 i32 i32) (result i64) (local $error i64)
     (local.set $error (call $make_error (local.get 0) (local.get 1) (local.get 2) (local.get 3)))
     (if (i64.ne (i64.load offset=32 (global.get $hooks)) (i64.const 0))
       (then (drop (call $hook (i32.const 4) (local.get $error) (i64.const 0) (i64.const 0)))))
@@ -263,15 +273,19 @@
     (i32.store (global.get $context) (i32.load offset=8 (local.get $native)))
     (local.get $native))
 
-  ;; Every page that a job writes to is copied, so this gives it one fresh run of memory to use.
-  (func (export "settle") (local $end i32)
+  ;; Every page that a job writes to is copied, so what is allocated next should lie close together.
+  (func $fill_holes (result i32) (local $end i32)
+    (local.set $end (call $allocate (i32.const 0x200000)))
+    (call $free (local.get $end) (i32.const 0x200000))
+    (loop $next (br_if $next (i32.lt_u (call $allocate (i32.const 1)) (local.get $end))))
+    (call $undefined))
+
+  (func (export "settle")
     (i32.store offset=180 (call $runtime) (i32.const 609)) ;; the tracker of rejected promises
     (call $collect_garbage)
     (i32.store offset=116 (call $runtime) ;; the heap's size at the next collection
       (i32.add (i32.load offset=24 (call $runtime)) (i32.const 0x400000)))
-    (local.set $end (call $allocate (i32.const 0x200000)))
-    (call $free (local.get $end) (i32.const 0x200000))
-    (loop $fill_holes (br_if $fill_holes (i32.lt_u (call $allocate (i32.const 1)) (local.get $end)))))
+    (drop (call $fill_holes)))
 
   ;; For each job
 

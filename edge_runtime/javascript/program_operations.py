@@ -35,19 +35,28 @@ class _Manifest(msgspec.Struct):
 
 
 @operation
-async def start(process: Process) -> tuple[Source, str, list[str], dict[str, str]]:
-    """The main module, the name that it was started by, the arguments and the environment."""
+async def start(process: Process) -> Source:
+    """The main module."""
     attempt = process.attempt
     for name, value in attempt.env.items():
         if (name.startswith(_NODE_SETTINGS) and name not in _HARMLESS_SETTINGS) or (
             name == "TZ" and value != "UTC"
         ):
             raise lacks(f"sets {name}, which the edge does not follow")
-    named = path = f"{MOUNT}/{attempt.program.path}"
-    if not attempt.program.inline and _node_at(process, named):
-        path = process.files.realpath(named)
-    main = await _source(process, path, attempt.program.source)
-    return main, named, attempt.job.args, attempt.env
+    path = f"{MOUNT}/{attempt.program.path}"
+    if not attempt.program.inline and _node_at(process, path):
+        path = process.files.realpath(path)
+    return await _source(process, path, attempt.program.source)
+
+
+@operation
+async def arguments(process: Process) -> list[str]:
+    return [f"{MOUNT}/{process.attempt.program.path}", *process.attempt.job.args]
+
+
+@operation
+async def environment(process: Process) -> dict[str, str]:
+    return process.attempt.env
 
 
 @operation

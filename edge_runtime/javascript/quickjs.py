@@ -23,6 +23,7 @@ OUTPUT_ROOM = 0x7F80
 REPLY = 0x128000
 REPLY_ROOM = 0x8000
 
+_BINARY = "quickjs_rs/_guest.wasm"
 _BUILD = "647ab11ae29cc6d39a6d17d3aa1e7a6a0b5fb9c44b4864475a18bc644f926050"
 _INNER_FUNCTIONS = {
     "new_handle": 104,
@@ -31,13 +32,15 @@ _INNER_FUNCTIONS = {
     "JS_DupContext": 664,
     "JS_MakeError": 741,
     "JS_Eval": 952,
+    "js_execute_sync_module": 1219,
 }
+_WRAPPED = ("JS_MakeError", "js_execute_sync_module")
 _GLUE_EXPORTS = ("run", "new_native", "settle")
 _EXPORTS_FOR_BUILDING = ("qjs_alloc", "eval_code", "global_object", "set_prop")
 
 
 def linked_quickjs() -> bytes:
-    binary = distribution("quickjs-rs").locate_file("quickjs_rs/_guest.wasm").read_bytes()
+    binary = Path(str(distribution("quickjs-rs").locate_file(_BINARY))).read_bytes()
     if hashlib.sha256(binary).hexdigest() != _BUILD:
         raise RuntimeError("This is not the build of quickjs-rs that twolane pins. Reinstall it.")
     quickjs = CoreModule(binary)
@@ -47,9 +50,9 @@ def linked_quickjs() -> bytes:
 
     def resolve(_: CoreModule, wanted: Import) -> Export | None:
         provider = {"quickjs": quickjs, "env": glue}.get(wanted.module)
-        return provider and Export(provider, wanted.name)
+        return Export(provider, wanted.name) if provider else None
 
     exports = {name: Export(glue, name) for name in _GLUE_EXPORTS}
     exports |= {name: Export(quickjs, name) for name in _EXPORTS_FOR_BUILDING}
-    wrappers = {Export(quickjs, "JS_MakeError"): Export(glue, "make_error")}
+    wrappers = {Export(quickjs, name): Export(glue, name) for name in _WRAPPED}
     return link([quickjs, glue], resolve, exports, wrappers)

@@ -12,7 +12,7 @@ class AssertionError extends Error {
   constructor(key, { message, generatedMessage, actual, expected, operator } = {}) {
     super(key === CONSTRUCTING ? message : unsupported("assert.AssertionError"));
     define(this, "name", "AssertionError");
-    this.stack = this.stack.replace("Error", "AssertionError [ERR_ASSERTION]");
+    this.stack = this.stack.replace("AssertionError", "AssertionError [ERR_ASSERTION]");
     Object.assign(this, { generatedMessage, code: "ERR_ASSERTION", actual, expected, operator });
     this.diff = "simple";
   }

@@ -50,7 +50,7 @@ export function loadSource(path) {
   return source.failure ? move(`imports ${path}, which it cannot read`) : source;
 }
 
-export const withoutHashbang = (text) => (text.startsWith("#!") ? `//${text.slice(2)}` : text);
+export const withoutHashbang = (text) => (text[0] === "#" && text[1] === "!" ? `//${text.slice(2)}` : text);
 
 export function cannotParse(error) {
   const place = /\n {4}at (.*)/.exec(error.stack)?.[1] ?? "";
@@ -84,10 +84,10 @@ function requireFor(module) {
   return Object.setPrototypeOf(require, requirePrototype);
 }
 
-function run(module, body) {
+function run(module, body, require = requireFor(module)) {
   cache[module.filename] = module;
   try {
-    body.call(module.exports, module.exports, requireFor(module), module, module.filename, module.path);
+    body.call(module.exports, module.exports, require, module, module.filename, module.path);
     module.loaded = true;
   } finally {
     if (!module.loaded) delete cache[module.filename];
@@ -109,10 +109,18 @@ export function requireFile(path, parent) {
   return path in cache ? cache[path].exports : run(new Module(path, parent), bodyOf(loadSource(path)));
 }
 
+function prepareMain(path) {
+  const module = new Module(path, null);
+  module.id = ".";
+  return { module, require: Object.assign(requireFor(module), { main: module }) };
+}
+
+const usualMain = prepareMain("/workspace/main.js"); // made once, rather than in every job
+
 export function runCommonJsMain(path, body) {
-  main = new Module(path, null);
-  main.id = ".";
-  run(main, body);
+  const { module, require } = path === usualMain.module.filename ? usualMain : prepareMain(path);
+  main = module;
+  run(module, body, require);
 }
 
 export function createRequire(location) {

@@ -6,7 +6,7 @@ delete globalThis.native;
 const { stringify } = JSON;
 const wellFormed = Function.prototype.call.bind(String.prototype.toWellFormed);
 
-const HOOKS = ["start", "resolve", "load", "rejection", "engineError"];
+const HOOKS = ["start", "resolve", "load", "rejection", "engineError", "moduleFailed"];
 const PROMISE_STATES = ["pending", "fulfilled", "rejected"];
 
 const sendable = (content) => (typeof content === "string" ? wellFormed(content) : content);
@@ -17,6 +17,7 @@ export const request = (name, args) => `["${name}",${stringify(args)}]`;
 export const perform = (name, args = [], content = "") =>
   native(0, request(name, args), sendable(content));
 
+export const readMain = () => native(0, '["start",[]]', "");
 export const print = (fd, content) => native(1, fd, sendable(content));
 export const encodeUtf8 = (text) => native(2, sendable(text), 0);
 /** Gives undefined if the bytes are not well-formed. */

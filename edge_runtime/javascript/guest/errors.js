@@ -21,9 +21,8 @@ const MAX_FRAMES = 10;
 
 const scripts = new Map();
 const engineMessages = new WeakMap();
-const lastTrace = { error: undefined, frames: [] };
+let lastSites;
 let compiling = false;
-let capturing = false;
 
 /** Note a program's file, which the engine is given with `prefix` in front. */
 export function registerScript(name, text, prefix) {
@@ -57,12 +56,20 @@ function frameOf(site) {
   return { file: site.isNative() ? undefined : file, name: site.getFunctionName(), line, column };
 }
 
+function isConstructorOf(error, name) {
+  for (let Class = error.constructor; Class?.prototype instanceof Error; Class = Object.getPrototypeOf(Class)) {
+    if (Class.name === name) return true;
+  }
+  return false;
+}
+
 function heading(error) {
   if (engineMessages.has(error)) return `${error.name}: ${engineMessages.get(error)}`;
   return Error.prototype.toString.call(error);
 }
 
 function trace(error, frames) {
+  while (frames.length > 1 && isConstructorOf(error, frames[0].name)) frames.shift();
   const lines = frames
     .filter((frame) => frame.file && !isOurs(frame))
     .slice(0, MAX_FRAMES)
@@ -85,14 +92,28 @@ function requireProgramsFault(error, frames) {
   }
 }
 
+// As in V8, the text is made when it is first read, so it has a name that a constructor has set.
+function attachStack(error, sites) {
+  let stack;
+  let isMade = false;
+  const set = (text) => {
+    stack = text;
+    isMade = true;
+  };
+  const get = () => {
+    if (!isMade) set(trace(error, sites.map(frameOf)));
+    return stack;
+  };
+  Object.defineProperty(error, "stack", { get, set, enumerable: false, configurable: true });
+}
+
 function prepareStackTrace(error, sites) {
-  // The engine also asks about whatever else is thrown, and then drops the answer.
-  if (!capturing && (kindOf(error) !== "Error" || Object.hasOwn(error, "stack"))) return "";
-  const frames = sites.map(frameOf);
-  if (engineMessages.has(error)) requireProgramsFault(error, frames);
-  lastTrace.error = error;
-  lastTrace.frames = frames;
-  return trace(error, frames);
+  lastSites = sites;
+  // The engine also asks about whatever else is thrown, and adds no stack where there is one.
+  if (kindOf(error) !== "Error" || Object.hasOwn(error, "stack")) return "";
+  attachStack(error, sites);
+  if (engineMessages.has(error)) requireProgramsFault(error, sites.map(frameOf));
+  return "";
 }
 
 // The engine traces an error's stack either just before this or some time after.
@@ -101,15 +122,14 @@ function onEngineError(error) {
   if (name === "InternalError" || /call stack|stack overflow|out of memory/.test(message)) {
     move(`passes a limit of the edge's interpreter (${message})`);
   }
-  const frames = lastTrace.error === error ? lastTrace.frames : undefined;
+  if (name === "SyntaxError" && /\bexport '/.test(message) && !compiling) {
+    move(`has modules that the edge cannot link (${message})`);
+  }
   const translation = TRANSLATIONS.find(([pattern]) => pattern.test(message));
   engineMessages.set(error, translation ? message.replace(...translation) : message);
   if (translation) define(error, "message", engineMessages.get(error));
   else if (!compiling) setTrap(error, "message", `V8's wording of "${message}"`);
-  if (frames) {
-    requireProgramsFault(error, frames);
-    define(error, "stack", trace(error, frames));
-  }
+  if (Object.hasOwn(error, "stack")) requireProgramsFault(error, lastSites.map(frameOf));
 }
 
 /** The line that an error points at, as Node shows it above an uncaught one. */
@@ -134,12 +154,8 @@ export function installErrors() {
   const { captureStackTrace } = Error;
   install(Error, {
     captureStackTrace(target, above) {
-      capturing = true;
-      try {
-        captureStackTrace(target, above);
-      } finally {
-        capturing = false;
-      }
+      captureStackTrace(target, above);
+      attachStack(target, lastSites);
     },
   });
   setHook("engineError", onEngineError);

@@ -22,6 +22,8 @@ const SELF = "./es_modules.js";
 const FROM_SELF = "edge:es_modules";
 const PREFIX = "$edge$enter(import.meta,";
 const SUFFIX = `\nimport { enter as $edge$enter } from "${FROM_SELF}";`;
+const DEFAULT_IMPORT = /\bimport\s*([\w$]+\s+from\s*)?$/;
+const AS_JSON = /^\s*with\s*\{\s*type\s*:\s*["']json["']\s*\}/;
 
 const sources = new Map();
 let mainUrl;
@@ -46,11 +48,13 @@ function moduleText(url, text) {
 // Node finds a CommonJS module's named exports by a reading of its text that we do not repeat, and
 // the engine does not pass an import's attributes on. So only the plainest statements may stay.
 function requirePlainImport(importer, specifier, isJson) {
-  const [first, ...rest] = sourceText(importer).split(new RegExp(`["'\`]${RegExp.escape(specifier)}["'\`]`));
-  const isPlain =
-    rest.length === 1 &&
-    /\bimport\s*([\w$]+\s+from\s*)?$/.test(first.slice(-200)) &&
-    /^\s*with\s*\{\s*type\s*:\s*["']json["']\s*\}/.test(rest[0]) === isJson;
+  const pieces = sourceText(importer).split(new RegExp(`["'\`]${RegExp.escape(specifier)}["'\`]`));
+  const uses = pieces
+    .slice(1)
+    .map((after, index) => [pieces[index].slice(-200), after])
+    .filter(([before]) => !/require\S*\($|\)\($/i.test(before));
+  const isPlain = uses.length > 0 &&
+    uses.every(([before, after]) => DEFAULT_IMPORT.test(before) && AS_JSON.test(after) === isJson);
   if (!isPlain) move(`imports ${specifier}, which is not an ES module, in a way that the edge cannot`);
 }
 

@@ -80,10 +80,10 @@ export function runToTheEnd(start, isUnsettled) {
     runLoop();
     if (process._events.beforeExit) runTask(() => process.emit("beforeExit", exitCode ?? 0));
   } while (isAlive());
-  if (process._events.exit) runTask(announceExit);
   if (isUnsettled() && !exitCode) {
     print(2, "Warning: Detected unsettled top-level await\n");
     exitCode = UNSETTLED;
   }
+  if (process._events.exit) runTask(announceExit);
   if (exitCode) perform("end", [exitCode]);
 }

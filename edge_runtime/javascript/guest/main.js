@@ -1,16 +1,14 @@
 // Evaluated once, when the engine is built. Each job starts from that state, at the "start" hook.
 import { compileCommonJs, runCommonJsMain } from "./commonjs.js";
-import { lacks, perform, promiseState, runMicrotasks, setHook } from "./engine.js";
+import { lacks, readMain, promiseState, runMicrotasks, setHook } from "./engine.js";
 import { installImports, runEsModuleMain } from "./es_modules.js";
 import { runToTheEnd, uncaught } from "./lifecycle.js";
 import { installNodeLibrary } from "./node_library.js";
-import { describeJob } from "./process.js";
 
 let completion;
 
 function runProgram() {
-  const [source, script, args, environment] = perform("start");
-  describeJob(script, args, environment);
+  const source = readMain();
   if (source.format === "json") lacks("a JSON file as a program");
   const body = source.format === "module" ? undefined : compileCommonJs(source);
   if (body) {

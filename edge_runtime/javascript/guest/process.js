@@ -1,5 +1,6 @@
 // The members of `process` that describe the job.
-import { lacks, unsupported } from "./engine.js";
+import { define } from "./conformance.js";
+import { lacks, perform, unsupported } from "./engine.js";
 import { systemCall, workingDirectory } from "./fs_calls.js";
 import { process } from "./lifecycle.js";
 import { stderr, stdin, stdout } from "./stdio.js";
@@ -13,6 +14,7 @@ let variables;
 
 // A container has more variables than the job's own, and only a container knows their values.
 function known(name) {
+  variables ??= perform("environment");
   if (!Object.hasOwn(variables, name) && fromImage.includes(name)) lacks(`process.env.${name}`);
   return variables;
 }
@@ -26,6 +28,7 @@ const env = new Proxy(
     deleteProperty: (_, name) => delete known(name)[name],
     set(_, name, value) {
       if (["TZ", "FORCE_COLOR", ""].includes(name)) lacks(`a change to process.env.${name}`);
+      variables ??= perform("environment");
       variables[name] = `${value}`;
       return true;
     },
@@ -42,7 +45,6 @@ function hrtime(since = [0, 0]) {
 hrtime.bigint = () => BigInt(Math.round(now() * 1e6));
 
 Object.assign(process, {
-  argv: [],
   execArgv: [],
   platform: "linux",
   env,
@@ -63,10 +65,13 @@ Object.assign(process, {
   },
 });
 Object.defineProperty(process, Symbol.toStringTag, { value: "process", writable: true });
-
-export function describeJob(script, args, environment) {
-  process.argv = [executable, script, ...args];
-  variables = environment;
-}
+Object.defineProperty(process, "argv", {
+  get() {
+    process.argv = [executable, ...perform("arguments")];
+    return process.argv;
+  },
+  set: (argv) => define(process, "argv", argv, true),
+  configurable: true,
+});
 
 export { process };

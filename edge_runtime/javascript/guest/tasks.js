@@ -13,6 +13,7 @@ export function reportFailuresTo(handlers) {
     if (isHandled) unhandled.delete(promise);
     else unhandled.set(promise, reason);
   });
+  setHook("moduleFailed", () => unhandled.delete([...unhandled.keys()].at(-1)));
 }
 
 export function requireCallback(callback, caller) {
