@@ -18,7 +18,9 @@ function ownMembers(object) {
   const members = Object.create(null);
   for (const key of Reflect.ownKeys(object)) {
     const { enumerable, value, get } = Object.getOwnPropertyDescriptor(object, key);
-    if (nameOf(key)) members[nameOf(key)] = (enumerable ? "+" : "") + (get ? "getter" : typeof value);
+    if (nameOf(key)) {
+      members[nameOf(key)] = (enumerable ? "+" : "") + (get ? "getter" : typeof value);
+    }
   }
   return members;
 }
@@ -31,11 +33,15 @@ function allMembers(object) {
 const members = { globalThis: ownMembers(globalThis) };
 for (const name of Object.keys(members.globalThis).filter((each) => /^[A-Z]/.test(each))) {
   const value = globalThis[name];
-  if (Object(value) !== value || !(LANGUAGE.includes(name) || OFFERED_CLASSES.includes(name))) continue;
+  if (Object(value) !== value || !(LANGUAGE.includes(name) || OFFERED_CLASSES.includes(name))) {
+    continue;
+  }
   members[name] = ownMembers(value);
   if (value.prototype) members[`${name}.prototype`] = ownMembers(value.prototype);
 }
-for (const name of OFFERED_MODULES.split(/\s+/)) members[`node:${name}`] = ownMembers(require(name));
+for (const name of OFFERED_MODULES.split(/\s+/)) {
+  members[`node:${name}`] = ownMembers(require(name));
+}
 
 const parts = {
   "EventEmitter.prototype": require("node:events").prototype,

@@ -28,7 +28,8 @@
   (import "quickjs" "JS_DupContext" (func $keep_context (param i32) (result i32)))
   (import "quickjs" "JS_Eval" (func $eval (param i32 i32 i32 i32 i32) (result i64)))
   (import "quickjs" "JS_ExecutePendingJob" (func $run_job (param i32 i32) (result i32)))
-  (import "quickjs" "js_execute_sync_module" (func $execute_module (param i32 i32 i32) (result i32)))
+  (import "quickjs" "js_execute_sync_module"
+    (func $execute_module (param i32 i32 i32) (result i32)))
   (import "quickjs" "JS_MakeError" (func $make_error (param i32 i32 i32 i32) (result i64)))
 
   ;; The page after QuickJS's own memory is ours. quickjs.py knows the first two and $reply.
@@ -146,8 +147,8 @@
     (local.set $text (call $copy_string (local.get $request)))
     (local.set $text_length (i32.load (global.get $out)))
     (call $get_content (local.get $content))
-    (local.set $answer
-      (call $operate (local.get $text) (local.get $text_length) (call $result) (call $result_length)))
+    (local.set $answer (call $operate
+      (local.get $text) (local.get $text_length) (call $result) (call $result_length)))
     (call $free_result)
     (call $free (local.get $text) (i32.add (local.get $text_length) (i32.const 1)))
     (local.set $length (i32.shr_u (local.get $answer) (i32.const 1)))

@@ -80,9 +80,6 @@ async def resolve_module(process: Process, path: PathName, exact: bool) -> str |
 
 @operation
 async def load_module(process: Process, path: PathName) -> Source:
-    program = process.attempt.program
-    if program.inline and path == f"{MOUNT}/{program.path}":
-        raise lacks(f"imports a file named {program.path}, as its own code is")
     return await _source(process, path, await read_file(process, path))
 
 
@@ -138,7 +135,11 @@ async def _manifest(process: Process, directory: Directory) -> _Manifest | None:
 
 def _first_file(process: Process, paths: list[str]) -> str | None:
     files = (path for path in paths if isinstance(_node_at(process, path), File))
-    return next(map(process.files.realpath, files), None)
+    found = next(map(process.files.realpath, files), None)
+    program = process.attempt.program
+    if program.inline and found == f"{MOUNT}/{program.path}":
+        raise lacks(f"imports a file named {program.path}, as its own code is")
+    return found
 
 
 def _node_at(process: Process, path: str) -> Node | None:

@@ -28,7 +28,11 @@ function raise(details, given, generated) {
   if (isError(given)) throw given;
   const message = given ?? generated;
   if (typeof message !== "string" || given === "") needsNode(details.operator.replace("==", "ok"));
-  throw new AssertionError(CONSTRUCTING, { ...details, message, generatedMessage: message !== given });
+  throw new AssertionError(CONSTRUCTING, {
+    ...details,
+    message,
+    generatedMessage: message !== given,
+  });
 }
 
 // Both values around a sign, if they are short and simple enough for Node to write them so.
@@ -46,8 +50,12 @@ function comparison(operator, holds, sign) {
     const details = { actual, expected, operator };
     const text = sign && inline(actual, sign, expected);
     if (sign !== "!==" || isError(message)) raise(details, message, text);
-    if (!text || (message !== undefined && !(message && typeof message === "string"))) needsNode(operator);
-    const heading = `Expected values to be strictly ${operator === "strictEqual" ? "" : "deep-"}equal:`;
+    if (!text || (message !== undefined && !(message && typeof message === "string"))) {
+      needsNode(operator);
+    }
+    const heading = `Expected values to be strictly ${
+      operator === "strictEqual" ? "" : "deep-"
+    }equal:`;
     raise(details, message && `${message}\n\n${text}\n`, `${heading}\n\n${text}\n`);
   };
 }
@@ -55,7 +63,9 @@ function comparison(operator, holds, sign) {
 function matching(operator, wanted) {
   return (text, pattern, message) => {
     if (typeof text !== "string" || kindOf(pattern) !== "RegExp") unsupported(`assert.${operator}`);
-    if (pattern.test(text) !== wanted) raise({ actual: text, expected: pattern, operator }, message);
+    if (pattern.test(text) !== wanted) {
+      raise({ actual: text, expected: pattern, operator }, message);
+    }
   };
 }
 
@@ -64,7 +74,8 @@ function fits(error, expected) {
   if (kindOf(expected) === "RegExp") return expected.test(String(error));
   if (typeof expected === "function") {
     if (expected.prototype !== undefined && error instanceof expected) return true;
-    return !Object.prototype.isPrototypeOf.call(Error, expected) && expected.call({}, error) === true;
+    return !Object.prototype.isPrototypeOf.call(Error, expected) &&
+      expected.call({}, error) === true;
   }
   if (!isObject(expected) || !isObject(error)) return false;
   const keys = [...Object.keys(expected), ...(isError(expected) ? ["name", "message"] : [])];
@@ -77,7 +88,8 @@ function fits(error, expected) {
 
 // `outcome` is [the error], or [] if there was none.
 function requireFailure(operator, outcome, expected) {
-  const isMessage = typeof expected === "string" && (outcome[0]?.message ?? outcome[0]) !== expected;
+  const isMessage = typeof expected === "string" &&
+    (outcome[0]?.message ?? outcome[0]) !== expected;
   if (!outcome.length || !(isMessage || fits(outcome[0], expected))) needsNode(operator);
 }
 

@@ -26,7 +26,9 @@ export const toBuffer = (bytes) => new Bytes(bytes.buffer, bytes.byteOffset, byt
 const requireBytes = (value) => (value instanceof Uint8Array ? value : unsupported("Buffer"));
 
 export const bytesFrom = (value, encoding) =>
-  typeof value === "string" ? encodingNamed(encoding ?? undefined).encode(value) : requireBytes(value);
+  typeof value === "string"
+    ? encodingNamed(encoding ?? undefined).encode(value)
+    : requireBytes(value);
 
 function within(value, most) {
   return Number.isInteger(value) && value >= 0 && value <= most ? value : unsupported("Buffer");
@@ -44,8 +46,16 @@ function search(buffer, method, value, offset, encoding) {
   if (typeof offset === "string") return search(buffer, method, value, undefined, offset);
   const sought = typeof value === "number" ? Uint8Array.of(value) : bytesFrom(value, encoding);
   const start = offset < 0 ? offset + buffer.length : offset;
-  if (start < 0 || encodingNamed(encoding) === encodingNamed("utf16le")) unsupported("Buffer.indexOf");
-  if (sought.length === 1) return Uint8Array.prototype[method].call(buffer, sought[0], ...(start === undefined ? [] : [start]));
+  if (start < 0 || encodingNamed(encoding) === encodingNamed("utf16le")) {
+    unsupported("Buffer.indexOf");
+  }
+  if (sought.length === 1) {
+    return Uint8Array.prototype[method].call(
+      buffer,
+      sought[0],
+      ...(start === undefined ? [] : [start]),
+    );
+  }
   return latin1.decode(buffer)[method](latin1.decode(sought), start);
 }
 
@@ -58,15 +68,21 @@ Object.assign(Buffer, {
   allocUnsafe: (size) => allocate(size),
   alloc: (size, value, encoding) => (value ? allocate(size).fill(value, encoding) : allocate(size)),
   byteLength: (value, encoding) =>
-    typeof value === "string" ? bytesFrom(value, encoding).length : value.byteLength ?? unsupported("Buffer.byteLength"),
+    typeof value === "string"
+      ? bytesFrom(value, encoding).length
+      : value.byteLength ?? unsupported("Buffer.byteLength"),
   from(value, encodingOrOffset, length) {
     if (typeof value === "string") {
-      return toBuffer(bytesFrom(value, typeof encodingOrOffset === "string" ? encodingOrOffset : "utf8"));
+      return toBuffer(
+        bytesFrom(value, typeof encodingOrOffset === "string" ? encodingOrOffset : "utf8"),
+      );
     }
     const kind = kindOf(value);
     if (kind === "ArrayBuffer") return new Bytes(value, encodingOrOffset, length);
     if (kind === "Array" || kind === "TypedArray") return new Bytes(value);
-    return value?.type === "Buffer" && Array.isArray(value.data) ? new Bytes(value.data) : unsupported("Buffer.from");
+    return value?.type === "Buffer" && Array.isArray(value.data)
+      ? new Bytes(value.data)
+      : unsupported("Buffer.from");
   },
   concat(list, length) {
     const total = list.reduce((sum, piece) => sum + requireBytes(piece).length, 0);
@@ -79,7 +95,9 @@ Object.assign(Buffer, {
 
 Object.assign(Buffer.prototype, {
   toString(encoding, start = 0, end = this.length) {
-    return encodingNamed(encoding).decode(subarray.call(this, Math.max(0, start), Math.max(0, end)));
+    return encodingNamed(encoding).decode(
+      subarray.call(this, Math.max(0, start), Math.max(0, end)),
+    );
   },
   toJSON() {
     return { type: "Buffer", data: [...this] };
@@ -120,21 +138,27 @@ Object.assign(Buffer.prototype, {
     else {
       const pattern = bytesFrom(value, encoding);
       if (!pattern.length) unsupported("Buffer.fill");
-      for (let index = 0; index < span.length; index++) span[index] = pattern[index % pattern.length];
+      for (let index = 0; index < span.length; index++) {
+        span[index] = pattern[index % pattern.length];
+      }
     }
     return this;
   },
   write(text, ...rest) {
     const encoding = typeof rest.at(-1) === "string" ? rest.pop() : undefined;
     const [offset = 0, length = this.length] = rest;
-    const bytes = typeof text === "string" ? bytesFrom(text, encoding) : unsupported("Buffer.write");
+    const bytes = typeof text === "string"
+      ? bytesFrom(text, encoding)
+      : unsupported("Buffer.write");
     const room = Math.min(within(length, this.length), this.length - within(offset, this.length));
     if (bytes.length > room && bytes.length !== text.length) unsupported("Buffer.write");
     this.set(bytes.subarray(0, room), offset);
     return Math.min(room, bytes.length);
   },
   [inspect.custom]() {
-    if (Object.keys(this).length > this.length) lacks("the printed form of a Buffer with properties");
+    if (Object.keys(this).length > this.length) {
+      lacks("the printed form of a Buffer with properties");
+    }
     const shown = this.toString("hex", 0, BYTES_SHOWN).replace(/..(?!$)/g, "$& ");
     const omitted = this.length - BYTES_SHOWN;
     return `<Buffer ${shown}${omitted > 0 ? ` ... ${plural(omitted, "more byte")}` : ""}>`;

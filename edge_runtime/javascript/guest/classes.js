@@ -55,5 +55,7 @@ export const isError = (value) => kindOf(value) === "Error" || value instanceof 
 export function enumerableKeys(object) {
   const symbols = Object.getOwnPropertySymbols(object);
   const isEnumerable = (key) => Object.prototype.propertyIsEnumerable.call(object, key);
-  return symbols.length ? [...Object.keys(object), ...symbols.filter(isEnumerable)] : Object.keys(object);
+  return symbols.length
+    ? [...Object.keys(object), ...symbols.filter(isEnumerable)]
+    : Object.keys(object);
 }

@@ -37,12 +37,17 @@ export function builtinNamed(specifier) {
   if (builtins.has(name)) return name;
   if (/^(\/|\.\.?(\/|$))/.test(specifier)) return undefined;
   const isNodes = name === specifier || nodeModules.has(specifier);
-  return move(`imports ${specifier}, ${isNodes ? "which the edge lacks" : "a package, which the edge does not look for"}`);
+  return move(
+    `imports ${specifier}, ${
+      isNodes ? "which the edge lacks" : "a package, which the edge does not look for"
+    }`,
+  );
 }
 
 export function findFile(specifier, directory, exact) {
   const path = resolve(directory, specifier) + (/(^|\/)\.{0,2}$/.test(specifier) ? "/" : "");
-  return perform("resolve_module", [path, exact]) ?? move(`imports ${specifier}, which is not there`);
+  return perform("resolve_module", [path, exact]) ??
+    move(`imports ${specifier}, which is not there`);
 }
 
 export function loadSource(path) {
@@ -50,7 +55,9 @@ export function loadSource(path) {
   return source.failure ? move(`imports ${path}, which it cannot read`) : source;
 }
 
-export const withoutHashbang = (text) => (text[0] === "#" && text[1] === "!" ? `//${text.slice(2)}` : text);
+export const withoutHashbang = (
+  text,
+) => (text[0] === "#" && text[1] === "!" ? `//${text.slice(2)}` : text);
 
 export function cannotParse(error) {
   const place = /\n {4}at (.*)/.exec(error.stack)?.[1] ?? "";
@@ -106,7 +113,9 @@ function bodyOf(source) {
 }
 
 export function requireFile(path, parent) {
-  return path in cache ? cache[path].exports : run(new Module(path, parent), bodyOf(loadSource(path)));
+  return path in cache
+    ? cache[path].exports
+    : run(new Module(path, parent), bodyOf(loadSource(path)));
 }
 
 function prepareMain(path) {

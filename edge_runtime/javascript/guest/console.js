@@ -19,11 +19,14 @@ function say(stream, text) {
 function showElapsed(label, extra) {
   const elapsed = now() - stopwatches.get(label);
   if (!(elapsed < 60000)) unsupported("console.timeEnd");
-  const text = elapsed < 1000 ? `${Number(elapsed.toFixed(3))}ms` : `${(elapsed / 1000).toFixed(3)}s`;
+  const text = elapsed < 1000
+    ? `${Number(elapsed.toFixed(3))}ms`
+    : `${(elapsed / 1000).toFixed(3)}s`;
   console.log("%s: %s", label, text, ...extra);
 }
 
 export const console = {
+  [Symbol.toStringTag]: "console",
   log: (...values) => say(stdout, format(...values)),
   info: (...values) => say(stdout, format(...values)),
   debug: (...values) => say(stdout, format(...values)),
@@ -36,8 +39,9 @@ export const console = {
   table: (data, columns) => console.log(isObject(data) ? table(data, columns) : data),
   assert(condition, ...values) {
     if (condition) return;
-    if (typeof values[0] === "string") console.warn(`Assertion failed: ${values[0]}`, ...values.slice(1));
-    else console.warn("Assertion failed", ...values);
+    if (typeof values[0] === "string") {
+      console.warn(`Assertion failed: ${values[0]}`, ...values.slice(1));
+    } else console.warn("Assertion failed", ...values);
   },
   group(...values) {
     if (values.length) console.log(...values);

@@ -6,7 +6,11 @@ import { widthOf } from "./inspect_text.js";
 
 function cellFor(value) {
   const isLarge = isObject(value) && !Array.isArray(value) && Object.keys(value).length > 2;
-  const text = inspect(value, { depth: isLarge ? -1 : 0, maxArrayLength: 3, breakLength: Infinity });
+  const text = inspect(value, {
+    depth: isLarge ? -1 : 0,
+    maxArrayLength: 3,
+    breakLength: Infinity,
+  });
   return text.includes("\n") ? unsupported("console.table") : text;
 }
 
@@ -43,5 +47,7 @@ export function table(data, wanted) {
     });
     return `│ ${padded.join(" │ ")} │`;
   });
-  return [rule("┌", "┬", "┐"), heading, rule("├", "┼", "┤"), ...rows, rule("└", "┴", "┘")].join("\n");
+  return [rule("┌", "┬", "┐"), heading, rule("├", "┼", "┤"), ...rows, rule("└", "┴", "┘")].join(
+    "\n",
+  );
 }

@@ -34,7 +34,11 @@ function timeFrom(value) {
 
 function WrappedDate(...parts) {
   if (!new.target) return withZone(nativeText.call(new NativeDate()));
-  return Reflect.construct(NativeDate, parts.length === 1 ? [timeFrom(parts[0])] : parts, new.target);
+  return Reflect.construct(
+    NativeDate,
+    parts.length === 1 ? [timeFrom(parts[0])] : parts,
+    new.target,
+  );
 }
 
 export function installDates() {

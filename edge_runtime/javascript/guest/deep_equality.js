@@ -4,7 +4,6 @@ import { lacks } from "./engine.js";
 
 const hasEnumerable = (object, key) => Object.prototype.propertyIsEnumerable.call(object, key);
 
-// biome-ignore lint/suspicious/noDoubleEquals: this is what the loose assertions mean
 export const looselyEqual = (a, b) => a == b || (Number.isNaN(a) && Number.isNaN(b));
 
 // Whether each of these has a partner of its own among those.
@@ -21,9 +20,14 @@ function sameMembers(a, b, equal) {
   const isMap = kindOf(a) === "Map";
   const unmatched = (from, other) =>
     [...from.entries()].filter(
-      ([key, value]) => isObject(key) || !other.has(key) || (isMap && !equal(value, other.get(key))),
+      ([key, value]) =>
+        isObject(key) || !other.has(key) || (isMap && !equal(value, other.get(key))),
     );
-  return pairUp(unmatched(a, b), unmatched(b, a), (x, y) => equal(x[0], y[0]) && (!isMap || equal(x[1], y[1])));
+  return pairUp(
+    unmatched(a, b),
+    unmatched(b, a),
+    (x, y) => equal(x[0], y[0]) && (!isMap || equal(x[1], y[1])),
+  );
 }
 
 // What must match in each kind of object, besides its properties.
@@ -35,7 +39,8 @@ const INSIDES = {
   Date: (a, b) => Object.is(a.getTime(), b.getTime()),
   RegExp: (a, b) => a.source === b.source && a.flags === b.flags && a.lastIndex === b.lastIndex,
   Boxed: (a, b) => Object.is(a.valueOf(), b.valueOf()),
-  Error: (a, b, equal) => ["name", "message", "cause", "errors"].every((key) => equal(a[key], b[key])),
+  Error: (a, b, equal) =>
+    ["name", "message", "cause", "errors"].every((key) => equal(a[key], b[key])),
   Map: sameMembers,
   Set: sameMembers,
 };
@@ -51,7 +56,9 @@ export function deeplyEqual(first, second, strict) {
       return !strict && !isObject(a) && !isObject(b) && looselyEqual(a, b);
     }
     const kind = kindOf(a);
-    if (!INSIDES[kind] || !INSIDES[kindOf(b)]) lacks(`a deep comparison of ${tagOf(a)} and ${tagOf(b)}`);
+    if (!INSIDES[kind] || !INSIDES[kindOf(b)]) {
+      lacks(`a deep comparison of ${tagOf(a)} and ${tagOf(b)}`);
+    }
     if (kind !== kindOf(b) || tagOf(a) !== tagOf(b)) return false;
     if (strict && Object.getPrototypeOf(a) !== Object.getPrototypeOf(b)) {
       return a.constructor === b.constructor && lacks("a deep comparison across prototypes");
@@ -59,8 +66,7 @@ export function deeplyEqual(first, second, strict) {
     if (open.includes(a)) lacks("a deep comparison of circular structures");
     open.push(a);
     const keys = keysOf(a);
-    const same =
-      INSIDES[kind](a, b, equal) &&
+    const same = INSIDES[kind](a, b, equal) &&
       keys.length === keysOf(b).length &&
       keys.every((key) => hasEnumerable(b, key) && equal(a[key], b[key]));
     open.pop();

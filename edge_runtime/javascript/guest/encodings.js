@@ -52,11 +52,15 @@ const ENCODINGS = {
   latin1,
   binary: latin1,
   ascii: { encode: latin1.encode, decode: (bytes) => textOf(bytes.map((byte) => byte & 0x7f)) },
-  hex: { encode: fromHex, decode: (bytes) => Array.from(bytes, (byte) => HEX_PAIRS[byte]).join("") },
+  hex: {
+    encode: fromHex,
+    decode: (bytes) => Array.from(bytes, (byte) => HEX_PAIRS[byte]).join(""),
+  },
   base64: { encode: fromBase64, decode: (bytes) => btoa(textOf(bytes)) },
   base64url: {
     encode: fromBase64,
-    decode: (bytes) => btoa(textOf(bytes)).replaceAll("=", "").replaceAll("+", "-").replaceAll("/", "_"),
+    decode: (bytes) =>
+      btoa(textOf(bytes)).replaceAll("=", "").replaceAll("+", "-").replaceAll("/", "_"),
   },
 };
 

@@ -17,6 +17,7 @@ const TRANSLATIONS = [
   [/^(?!this )([\w$]{1,40}) is not initialized$/, "Cannot access '$1' before initialization"],
   [/^invalid array length$/, "Invalid array length"],
 ];
+const LIMITS = /call stack|stack overflow|out of memory|too (many|large|long|big)/;
 const MAX_FRAMES = 10;
 
 const scripts = new Map();
@@ -57,7 +58,11 @@ function frameOf(site) {
 }
 
 function isConstructorOf(error, name) {
-  for (let Class = error.constructor; Class?.prototype instanceof Error; Class = Object.getPrototypeOf(Class)) {
+  for (
+    let Class = error.constructor;
+    Class?.prototype instanceof Error;
+    Class = Object.getPrototypeOf(Class)
+  ) {
     if (Class.name === name) return true;
   }
   return false;
@@ -119,7 +124,7 @@ function prepareStackTrace(error, sites) {
 // The engine traces an error's stack either just before this or some time after.
 function onEngineError(error) {
   const { name, message } = error;
-  if (name === "InternalError" || /call stack|stack overflow|out of memory/.test(message)) {
+  if (name === "InternalError" || LIMITS.test(message)) {
     move(`passes a limit of the edge's interpreter (${message})`);
   }
   if (name === "SyntaxError" && /\bexport '/.test(message) && !compiling) {
@@ -134,7 +139,8 @@ function onEngineError(error) {
 
 /** The line that an error points at, as Node shows it above an uncaught one. */
 export function excerpt(error) {
-  const [, file, line, column] = /\n {4}at (?:[^\n]* \()?([^\n]+):(\d+):(\d+)/.exec(error.stack) ?? [];
+  const [, file, line, column] = /\n {4}at (?:[^\n]* \()?([^\n]+):(\d+):(\d+)/.exec(error.stack) ??
+    [];
   const text = scripts.get(file)?.text.split("\n")[line - 1];
   if (text === undefined || text.length > 1000) return "";
   return `${file}:${line}\n${text}\n${text.slice(0, column - 1).replace(/[^\t]/g, " ")}^\n\n`;
@@ -148,6 +154,24 @@ export function codedError(Type, code, message) {
   return error;
 }
 
+const { any: nativeAny } = Promise;
+
+// The engine's own, but rejecting with V8's message.
+function any(Class, promises) {
+  function Worded(executor) {
+    return new Class((resolve, reject) =>
+      executor(resolve, (error) => {
+        if (error instanceof AggregateError && !error.message) {
+          define(error, "message", "All promises were rejected");
+        }
+        reject(error);
+      })
+    );
+  }
+  Worded.resolve = (value) => Class.resolve(value);
+  return nativeAny.call(Worded, promises);
+}
+
 export function installErrors() {
   Error.prepareStackTrace = prepareStackTrace;
   delete Error.prepareStackTrace; // the engine keeps it
@@ -156,6 +180,11 @@ export function installErrors() {
     captureStackTrace(target, above) {
       captureStackTrace(target, above);
       attachStack(target, lastSites);
+    },
+  });
+  install(Promise, {
+    any(promises) {
+      return any(this, promises);
     },
   });
   setHook("engineError", onEngineError);

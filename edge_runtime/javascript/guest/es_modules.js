@@ -55,20 +55,25 @@ function requirePlainImport(importer, specifier, isJson) {
     .filter(([before]) => !/require\S*\($|\)\($/i.test(before));
   const isPlain = uses.length > 0 &&
     uses.every(([before, after]) => DEFAULT_IMPORT.test(before) && AS_JSON.test(after) === isJson);
-  if (!isPlain) move(`imports ${specifier}, which is not an ES module, in a way that the edge cannot`);
+  if (!isPlain) {
+    move(`imports ${specifier}, which is not an ES module, in a way that the edge cannot`);
+  }
 }
 
 function resolveImport(importer, specifier) {
   if (specifier === FROM_SELF) return SELF;
   const builtin = builtinNamed(specifier);
   if (builtin) return builtin;
-  if (!/^(file:\/)?\//.test(importer) || /[%?#\\]/.test(specifier)) lacks(`an import of ${specifier} from here`);
+  if (!/^(file:\/)?\//.test(importer) || /[%?#\\]/.test(specifier)) {
+    lacks(`an import of ${specifier} from here`);
+  }
   const path = findFile(specifier, dirname(importer.replace("file://", "")), true);
   const url = urlOf(path);
   if (url === mainUrl) return url;
   if (!sources.has(url)) {
     const source = loadSource(path);
-    const isModule = source.format === "module" || (source.format !== "json" && !compileCommonJs(source));
+    const isModule = source.format === "module" ||
+      (source.format !== "json" && !compileCommonJs(source));
     sources.set(url, { ...source, isModule });
   }
   const { isModule, format } = sources.get(url);
@@ -77,6 +82,7 @@ function resolveImport(importer, specifier) {
 }
 
 function loadImport(url) {
+  if (builtins.has(url)) return builtinText(url);
   const { path, text, isModule } = sources.get(url);
   if (isModule) return moduleText(url, text);
   return `import { requireFile, enter } from "${FROM_SELF}";
@@ -99,14 +105,16 @@ export function exported(name, key) {
   const module = builtins.get(name);
   const { get } = Object.getOwnPropertyDescriptor(module, key);
   if (!isTrap(get)) return module[key];
-  const target = surface.members[name][key] === "+function" ? function () {}.bind() : {};
+  const target = surface.members[name][key] === "+function" ? function () {}.bind(null) : {};
   return new Proxy(target, new Proxy({}, { get }));
 }
 
 function builtinText(name) {
   const exports = Object.entries(surface.members[name])
     .filter(([key, kind]) => kind.startsWith("+") && /^[\w$]+$/.test(key))
-    .map(([key], index) => `const _${index} = exported("${name}", "${key}"); export { _${index} as ${key} };`);
+    .map(([key], index) =>
+      `const _${index} = exported("${name}", "${key}"); export { _${index} as ${key} };`
+    );
   return `import { builtins, exported } from "${FROM_SELF}";
     export default builtins.get("${name}");
     ${exports.join("")}`;
@@ -116,5 +124,6 @@ function builtinText(name) {
 export function installImports() {
   setHook("resolve", resolveImport);
   setHook("load", loadImport);
-  for (const name of builtins.keys()) evaluateModule(builtinText(name), name);
+  const sameInEveryJob = [...builtins.keys()].filter((name) => name !== "node:process");
+  return Promise.all(sameInEveryJob.map((name) => evaluateModule(builtinText(name), name)));
 }

@@ -36,7 +36,9 @@ function add(emitter, name, listener, first) {
   if (typeof listener !== "function") unsupported("EventEmitter.on");
   if (emitter._events?.newListener) emitter.emit("newListener", name, unwrapped(listener));
   const others = listenersOf(emitter, name);
-  if (others.length >= (emitter.getMaxListeners() || Infinity)) lacks("the warning about listeners");
+  if (others.length >= (emitter.getMaxListeners() || Infinity)) {
+    lacks("the warning about listeners");
+  }
   store(emitter, name, first ? [listener, ...others] : [...others, listener]);
   return emitter;
 }
@@ -73,7 +75,9 @@ Object.assign(EventEmitter.prototype, {
   removeListener(name, listener) {
     if (typeof listener !== "function") unsupported("EventEmitter.off");
     const listeners = listenersOf(this, name);
-    const index = listeners.findLastIndex((each) => each === listener || each.listener === listener);
+    const index = listeners.findLastIndex((each) =>
+      each === listener || each.listener === listener
+    );
     if (index < 0) return this;
     store(this, name, listeners.toSpliced(index, 1));
     if (this._events.removeListener) this.emit("removeListener", name, unwrapped(listener));
@@ -106,7 +110,9 @@ Object.assign(EventEmitter.prototype, {
     return Reflect.ownKeys(this._events ?? {});
   },
   setMaxListeners(count) {
-    this._maxListeners = typeof count === "number" && count >= 0 ? count : unsupported("setMaxListeners");
+    this._maxListeners = typeof count === "number" && count >= 0
+      ? count
+      : unsupported("setMaxListeners");
     return this;
   },
   getMaxListeners() {
@@ -119,7 +125,7 @@ EventEmitter.prototype.off = EventEmitter.prototype.removeListener;
 Object.assign(EventEmitter, {
   EventEmitter,
   defaultMaxListeners: 10,
-  async once(emitter, name, options) {
+  once(emitter, name, options) {
     if (options !== undefined) unsupported("events.once");
     return new Promise((resolve, reject) => {
       const fail = (error) => {

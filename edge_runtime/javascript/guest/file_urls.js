@@ -4,7 +4,9 @@ import { lacks } from "./engine.js";
 const SCHEME = "file://";
 const PLAIN_PATH = /^\/[\w./@+=,-]*$/;
 
-export const urlOf = (path) => (PLAIN_PATH.test(path) ? SCHEME + path : lacks(`the URL of ${path}`));
+export const urlOf = (
+  path,
+) => (PLAIN_PATH.test(path) ? SCHEME + path : lacks(`the URL of ${path}`));
 
 export function fileURLToPath(url) {
   const path = typeof url === "string" && url.startsWith(SCHEME) ? url.slice(SCHEME.length) : "";

@@ -4,7 +4,9 @@ import { lacks } from "./engine.js";
 import { inspect } from "./inspect.js";
 import { showScalar } from "./inspect_text.js";
 
-const BUILT_IN_CLASSES = new Set(Object.getOwnPropertyNames(globalThis).filter((name) => /^[A-Z]/.test(name)));
+const BUILT_IN_CLASSES = new Set(
+  Object.getOwnPropertyNames(globalThis).filter((name) => /^[A-Z]/.test(name)),
+);
 
 function definesOwnText(object) {
   const keys = ["toString", Symbol.toPrimitive].filter((key) => typeof object[key] === "function");

@@ -24,7 +24,12 @@ function start(name, args, succeed, fail) {
   if (args[1]?.throwIfNoEntry === false) lacks("throwIfNoEntry in an asynchronous call");
   if (name === "readFile") {
     const [request, finish] = planReading(...args);
-    performInBackground("read_file", request, "", (reply) => settle(() => finish(reply), succeed, fail));
+    performInBackground(
+      "read_file",
+      request,
+      "",
+      (reply) => settle(() => finish(reply), succeed, fail),
+    );
   } else {
     // Only the news waits, since a program may change its arguments or exit in the meantime.
     const report = (outcome) => (value) => later(() => outcome(value));

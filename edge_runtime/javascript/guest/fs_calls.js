@@ -21,7 +21,8 @@ export const workingDirectory = { path: "/workspace" };
 export function systemError(code, details) {
   const [errno, description] = FAILURES[code] ?? lacks(`Node's wording of ${code}`);
   const { syscall, path, dest } = details;
-  const subject = (path === undefined ? "" : ` '${path}'`) + (dest === undefined ? "" : ` -> '${dest}'`);
+  const subject = (path === undefined ? "" : ` '${path}'`) +
+    (dest === undefined ? "" : ` -> '${dest}'`);
   const error = new Error(`${code}: ${description}, ${syscall}${subject}`);
   return Object.assign(error, { errno, code }, details);
 }

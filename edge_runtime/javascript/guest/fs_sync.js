@@ -11,7 +11,8 @@ const BY_LETTER = { r: READ, w: WRITE | CREATE | TRUNCATE, a: WRITE | CREATE | A
 const NAME_LETTERS = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789";
 
 function flagsFor(flag) {
-  const [, letter, exclusive, both] = /^(?!rx)([rwa])(x?)(\+?)$/.exec(flag) ?? lacks(`the flag ${flag}`);
+  const [, letter, exclusive, both] = /^(?!rx)([rwa])(x?)(\+?)$/.exec(flag) ??
+    lacks(`the flag ${flag}`);
   return BY_LETTER[letter] | (exclusive && EXCLUSIVE) | (both && READ | WRITE);
 }
 
@@ -25,7 +26,9 @@ function optionsOf(given, defaults) {
   if (given === undefined || given === null) return defaults;
   if (typeof given !== "string" && typeof given !== "object") unsupported("fs");
   const options = { ...defaults };
-  for (const [name, value] of Object.entries(typeof given === "string" ? { encoding: given } : given)) {
+  for (
+    const [name, value] of Object.entries(typeof given === "string" ? { encoding: given } : given)
+  ) {
     if (value === undefined || value === null) continue;
     if (!Object.hasOwn(defaults, name)) lacks(`the option ${name} of fs`);
     if (typeof defaults[name] === "boolean" && typeof value !== "boolean") unsupported("fs");
@@ -38,7 +41,8 @@ function requireUtf8(encoding) {
   if (encodingNamed(encoding) !== encodingNamed("utf8")) lacks(`file names in ${encoding}`);
 }
 
-const onPath = (name, syscall, path, ...rest) => systemCall(name, [named(path), ...rest], { syscall, path });
+const onPath = (name, syscall, path, ...rest) =>
+  systemCall(name, [named(path), ...rest], { syscall, path });
 
 const onPaths = (name, syscall, path, dest, ...rest) =>
   systemCall(name, [named(path), named(dest), ...rest], { syscall, path, dest });
@@ -59,7 +63,9 @@ export function planReading(file, given) {
 function writeWhole(file, data, given, defaultFlag) {
   const defaults = { encoding: "utf8", mode: 0o666, flag: defaultFlag, flush: false };
   const { encoding, mode, flag } = optionsOf(given, defaults);
-  const content = typeof data === "string" && encoding === "utf8" ? data : bytesFrom(data, encoding);
+  const content = typeof data === "string" && encoding === "utf8"
+    ? data
+    : bytesFrom(data, encoding);
   const reply = perform("write_file", [fileOf(file), flagsFor(flag), mode], content);
   const isOpen = typeof file === "number" || reply?.failure === "EBADF";
   checked(reply, isOpen ? { syscall: "write" } : { syscall: "open", path: file });
@@ -101,7 +107,9 @@ function removeTree(path, isDirectory) {
 
 function spanOf(buffer, offset = 0, length = buffer.length - offset) {
   const fits = Number.isInteger(offset) && Number.isInteger(length) && offset >= 0 && length >= 0;
-  if (!(buffer instanceof Uint8Array && fits && offset + length <= buffer.length)) unsupported("fs");
+  if (!(buffer instanceof Uint8Array && fits && offset + length <= buffer.length)) {
+    unsupported("fs");
+  }
   return buffer.subarray(offset, offset + length);
 }
 
@@ -125,7 +133,12 @@ export const synchronous = {
     onPath("access", "access", path, mode >= 0 && mode <= 7 ? mode : unsupported("fs.access"));
   },
   chmod(path, mode) {
-    onPath("chmod", "chmod", path, typeof mode === "string" && /^[0-7]+$/.test(mode) ? Number.parseInt(mode, 8) : mode);
+    onPath(
+      "chmod",
+      "chmod",
+      path,
+      typeof mode === "string" && /^[0-7]+$/.test(mode) ? Number.parseInt(mode, 8) : mode,
+    );
   },
   readdir(path, given) {
     const defaults = { encoding: "utf8", withFileTypes: false, recursive: false };
@@ -135,7 +148,9 @@ export const synchronous = {
     for (const [entry, relative] of recursive ? found : []) {
       if (entry.isSymbolicLink()) lacks("a recursive listing through a link");
       if (!entry.isDirectory()) continue;
-      for (const child of direntsIn(join(path, relative))) found.push([child, `${relative}/${child.name}`]);
+      for (const child of direntsIn(join(path, relative))) {
+        found.push([child, `${relative}/${child.name}`]);
+      }
     }
     return found.map(([entry, relative]) => (withFileTypes ? entry : relative));
   },
@@ -201,7 +216,9 @@ export const onlySynchronous = {
   },
   read(fd, buffer, offset, length, position) {
     const span = spanOf(buffer, offset, length);
-    if (!buffer.length || (offset !== undefined && length === undefined)) unsupported("fs.readSync");
+    if (!buffer.length || (offset !== undefined && length === undefined)) {
+      unsupported("fs.readSync");
+    }
     const bytes = systemCall("read", [fd, span.length, positionOf(position)], { syscall: "read" });
     span.set(bytes);
     return bytes.length;

@@ -63,7 +63,9 @@ function tagOf(object) {
 function keysBeyondElements(list) {
   const keys = enumerableKeys(list);
   let first = keys.length;
-  while (first && !(typeof keys[first - 1] === "string" && /^(0|[1-9]\d*)$/.test(keys[first - 1]))) {
+  while (
+    first && !(typeof keys[first - 1] === "string" && /^(0|[1-9]\d*)$/.test(keys[first - 1]))
+  ) {
     first--;
   }
   return keys.slice(first);

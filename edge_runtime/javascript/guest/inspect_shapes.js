@@ -114,7 +114,12 @@ export const SHAPES = {
   }),
 
   Map: (map, names, printer) =>
-    collection(map, names, Map, ([key, value]) => `${printer.child(key)} => ${printer.child(value)}`),
+    collection(
+      map,
+      names,
+      Map,
+      ([key, value]) => `${printer.child(key)} => ${printer.child(value)}`,
+    ),
 
   Set: (set, names, printer) => collection(set, names, Set, ([value]) => printer.child(value)),
 
@@ -127,8 +132,12 @@ export const SHAPES = {
   Boxed(box, names, _printer, keys) {
     const value = box.valueOf();
     if (typeof value === "string") keys.splice(0, value.length);
-    if (names.name.toLowerCase() !== typeof value) lacks("the printed form of an unusual wrapper");
-    return { base: `[${names.name}: ${typeof value === "string" ? quote(value) : showScalar(value)}]` };
+    if (names.name !== Object(value).constructor.name) {
+      lacks("the printed form of an unusual wrapper");
+    }
+    return {
+      base: `[${names.name}: ${typeof value === "string" ? quote(value) : showScalar(value)}]`,
+    };
   },
 
   Promise: (promise, names) => ({

@@ -1,11 +1,11 @@
 // How a program ends: by itself, by process.exit, or by a failure that nothing handles.
 import { isError, isObject } from "./classes.js";
-import { perform, print, unsupported } from "./engine.js";
+import { perform, print, runMicrotasks, unsupported } from "./engine.js";
 import { codedError, excerpt } from "./errors.js";
 import { isAlive, runLoop } from "./event_loop.js";
 import { EventEmitter } from "./events.js";
 import { inspect } from "./inspect.js";
-import { reportFailuresTo, runTask } from "./tasks.js";
+import { attempt, reportFailuresTo, runTask } from "./tasks.js";
 
 const [UNCAUGHT, HANDLER_FAILED, UNSETTLED] = [1, 7, 13];
 
@@ -31,8 +31,8 @@ function announceExit() {
   if (process._events.exit) process.emit("exit", exitCode ?? 0);
 }
 
-process.exit = function exit(code) {
-  if (code !== undefined) process.exitCode = code;
+process.exit = function exit(...code) {
+  if (code.length) process.exitCode = code[0];
   announceExit();
   perform("end", [exitCode ?? 0]);
 };
@@ -84,6 +84,9 @@ export function runToTheEnd(start, isUnsettled) {
     print(2, "Warning: Detected unsettled top-level await\n");
     exitCode = UNSETTLED;
   }
-  if (process._events.exit) runTask(announceExit);
+  if (process._events.exit) {
+    attempt(announceExit);
+    runMicrotasks(); // but no more ticks
+  }
   if (exitCode) perform("end", [exitCode]);
 }

@@ -1,6 +1,6 @@
 // Evaluated once, when the engine is built. Each job starts from that state, at the "start" hook.
 import { compileCommonJs, runCommonJsMain } from "./commonjs.js";
-import { lacks, readMain, promiseState, runMicrotasks, setHook } from "./engine.js";
+import { lacks, promiseState, readMain, runMicrotasks, setHook } from "./engine.js";
 import { installImports, runEsModuleMain } from "./es_modules.js";
 import { runToTheEnd, uncaught } from "./lifecycle.js";
 import { installNodeLibrary } from "./node_library.js";
@@ -24,5 +24,5 @@ const isUnsettled = () => completion !== undefined && promiseState(completion) =
 
 installNodeLibrary();
 setHook("start", () => runToTheEnd(runProgram, isUnsettled));
-// Once this module has been evaluated, so that the built-in modules can import from ours.
-Promise.resolve().then(installImports);
+await null; // the built-in modules import from ours, which must have finished loading
+await installImports();

@@ -21,8 +21,16 @@ import { atob, btoa, TextDecoder, TextEncoder } from "./text_codecs.js";
 import * as scheduling from "./timers.js";
 import { util } from "./util.js";
 
-const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } = scheduling;
-const timers = { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate };
+const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } =
+  scheduling;
+const timers = {
+  setTimeout,
+  setInterval,
+  setImmediate,
+  clearTimeout,
+  clearInterval,
+  clearImmediate,
+};
 
 class Performance {
   now() {
@@ -95,7 +103,9 @@ function tmpdir() {
 }
 
 function conformGlobals() {
-  delete globalThis.DOMException; // the engine's is not Node's
+  // The engine has these, but they do not behave as V8's do.
+  for (const name of ["DOMException", "WeakRef", "FinalizationRegistry"]) delete globalThis[name];
+  for (const name of ["caller", "arguments"]) delete Function.prototype[name];
   for (const name of Object.getOwnPropertyNames(globalThis)) {
     if (!/^[A-Z]/.test(name) || !Object.hasOwn(surface.members, name)) continue;
     const { prototype } = conform(globalThis[name], name);

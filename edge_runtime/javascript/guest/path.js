@@ -47,7 +47,9 @@ function basename(path, suffix = "") {
   const trimmed = withoutTrailingSlashes(path);
   const name = trimmed.slice(trimmed.lastIndexOf("/") + 1);
   if (text(suffix) === "") return name;
-  if (trimmed !== path || suffix.includes("/") || suffix.endsWith(name)) unsupported("path.basename");
+  if (trimmed !== path || suffix.includes("/") || suffix.endsWith(name)) {
+    unsupported("path.basename");
+  }
   return name.endsWith(suffix) ? name.slice(0, -suffix.length) : name;
 }
 

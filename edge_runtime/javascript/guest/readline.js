@@ -23,7 +23,9 @@ export class Interface extends EventEmitter {
     super();
     const { input, output, terminal, prompt = "> " } = options;
     const isKnown = Object.keys(options).every((name) => OPTIONS.includes(name));
-    if (!isKnown || terminal || input !== stdin || (output && output !== stdout && output !== stderr)) {
+    if (
+      !isKnown || terminal || input !== stdin || (output && output !== stdout && output !== stderr)
+    ) {
       unsupported("readline.createInterface");
     }
     this.output = output;

@@ -12,9 +12,9 @@ const { sort: sortTyped } = TypedArrayPrototype;
 function sortShort(items, compare) {
   const count = items.length;
   if (count < 2) return items;
-  const descends = compare(items[1], items[0]) < 0;
+  const descends = +compare(items[1], items[0]) < 0;
   let sorted = 2;
-  while (sorted < count && compare(items[sorted], items[sorted - 1]) < 0 === descends) sorted++;
+  while (sorted < count && +compare(items[sorted], items[sorted - 1]) < 0 === descends) sorted++;
   for (let low = 0, high = sorted - 1; descends && low < high; low++, high--) {
     [items[low], items[high]] = [items[high], items[low]];
   }

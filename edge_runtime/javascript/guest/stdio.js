@@ -27,7 +27,7 @@ export class OutputStream extends EventEmitter {
 }
 
 /** How many bytes at the end are the start of a character that has yet to arrive. */
-export function unfinishedBytes(bytes) {
+function unfinishedBytes(bytes) {
   for (let count = 1; count <= Math.min(3, bytes.length); count++) {
     const byte = bytes[bytes.length - count];
     if (byte < 0x80) break;

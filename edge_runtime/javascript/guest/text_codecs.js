@@ -59,7 +59,9 @@ export class TextDecoder {
 
   decode(source = NOTHING, options = {}) {
     const [bytes, continues] = [bytesOf(source), options?.stream];
-    if (this.#fatal && decodeStrictUtf8(bytes) === undefined) lacks("Node's error from TextDecoder");
+    if (this.#fatal && decodeStrictUtf8(bytes) === undefined) {
+      lacks("Node's error from TextDecoder");
+    }
     let text = bytes.length ? this.#decodePiece(bytes) : "";
     if (!continues) text += this.#decodePiece(NOTHING);
     const hasMark = this.#atStart && !this.#ignoreBOM && text.startsWith("\ufeff");

@@ -111,8 +111,10 @@ function clear(handle, Type) {
   disarm(states.get(handle));
 }
 
-export const setTimeout = (callback, delay, ...values) => startTimer(callback, delay, values, false);
-export const setInterval = (callback, delay, ...values) => startTimer(callback, delay, values, true);
+export const setTimeout = (callback, delay, ...values) =>
+  startTimer(callback, delay, values, false);
+export const setInterval = (callback, delay, ...values) =>
+  startTimer(callback, delay, values, true);
 export const clearInterval = (timer) => clearTimeout(timer);
 export const clearImmediate = (immediate) => clear(immediate, Immediate);
 
@@ -132,11 +134,14 @@ function promised(options, start) {
 }
 
 export const timerPromises = {
-  setTimeout: (delay, value, options) => promised(options, (done) => setTimeout(done, delay, value)),
+  setTimeout: (delay, value, options) =>
+    promised(options, (done) => setTimeout(done, delay, value)),
   setImmediate: (value, options) => promised(options, (done) => setImmediate(done, value)),
 };
-setTimeout[Symbol.for("nodejs.util.promisify.custom")] = timerPromises.setTimeout;
-setImmediate[Symbol.for("nodejs.util.promisify.custom")] = timerPromises.setImmediate;
+for (const timer of [setTimeout, setImmediate]) {
+  const custom = { get: () => timerPromises[timer.name], enumerable: true };
+  Object.defineProperty(timer, Symbol.for("nodejs.util.promisify.custom"), custom);
+}
 
 // What the event loop uses
 

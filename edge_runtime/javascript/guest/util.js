@@ -23,7 +23,9 @@ function promisify(original) {
 promisify.custom = Symbol.for("nodejs.util.promisify.custom");
 
 const types = { isNativeError: (value) => kindOf(value) === "Error" };
-for (const kind of ["Date", "RegExp", "Map", "Set", "WeakMap", "WeakSet", "Promise", "TypedArray"]) {
+for (
+  const kind of ["Date", "RegExp", "Map", "Set", "WeakMap", "WeakSet", "Promise", "TypedArray"]
+) {
   types[`is${kind}`] = (value) => kindOf(value) === kind;
 }
 

@@ -87,7 +87,8 @@ async def test_stored_files_are_read_in_the_background(run):
     committed = {f"f{number}": str(number % 10) * 600_000 for number in range(12)}
     code = """
         import { readFile } from "fs/promises";
-        const texts = await Promise.all([...Array(12).keys()].map((n) => readFile(`f${n}`, "utf8")));
+        const numbers = [...Array(12).keys()];
+        const texts = await Promise.all(numbers.map((n) => readFile(`f${n}`, "utf8")));
         console.log(texts.map((text) => text.at(-1)).join(""), texts.join("").length);
     """
     outcome, output = await run(code, committed=committed)
