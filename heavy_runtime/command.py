@@ -34,6 +34,9 @@ def command_for(attempt: Attempt) -> Command:
         arguments = ["--require", launcher, f"{layout.WORKSPACE}/{program.path}"]
     else:
         arguments, directory = [program.path], layout.SOURCES
+    if language == "javascript":
+        # By itself Node takes half the container's memory for its heap, and then aborts.
+        arguments.insert(0, f"--max-old-space-size={attempt.budget.memory_bytes >> 20}")
     return Command(
         interpreters=_INTERPRETERS[language],
         arguments=[*arguments, *attempt.job.args],

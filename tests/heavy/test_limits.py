@@ -33,8 +33,8 @@ async def test_nothing_carries_over(run):
     assert output.stdout == "end\n"
 
 
-async def test_a_program_that_kills_its_users_processes_still_gets_its_result(run):
-    outcome, output = await run("shell", "pkill -9 -f twolane_agent; kill -INT 1; echo on > file")
+async def test_a_program_cannot_end_the_agent(run):
+    outcome, output = await run("shell", "kill -KILL 1; kill -INT 1; echo on > file")
     assert (outcome.status, list(outcome.changes), output.stderr) == (
         Status.SUCCEEDED,
         ["file"],
@@ -96,6 +96,12 @@ async def test_the_cpu_share_is_set_and_capped_at_the_engines(run, client):
 async def test_running_out_of_memory(run, language, code):
     outcome, output = await run(language, code)
     assert (outcome.status, output.stdout) == (Status.OUT_OF_MEMORY, "before\n")
+
+
+async def test_nodes_heap_may_fill_the_whole_limit(run):
+    code = "const all = []; for (;;) all.push(new Array(1000).fill(1))"
+    outcome, _ = await run("javascript", code, budget={"memory_bytes": 512 << 20})
+    assert outcome.status is Status.OUT_OF_MEMORY
 
 
 async def test_memory_that_no_process_holds_runs_out_too(run):
