@@ -23,7 +23,7 @@ class ModuleGaps(Struct, omit_defaults=True):
 
 
 class Gaps(Struct):
-    errors: dict[str, int]  # Linux's errno numbers
+    errors: dict[str, int]  # Linux's numbers. Of two names for one, the usual comes last.
     messages: list[str]  # by those numbers
     variables: list[str]  # that the image adds to the environment
     built_in: list[str]  # the modules that no file of a program can shadow

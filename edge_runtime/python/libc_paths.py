@@ -157,6 +157,11 @@ async def _futimens(process: Process, fd: int, times: int) -> None:
     _set_times(process, process.descriptors.get(fd).node, times)
 
 
+async def _utimes(process: Process, address: int, _: int) -> None:
+    """Only SQLite calls this, to touch its lock."""
+    _set_times(process, _find(process, _HERE, address, 0), 0)
+
+
 async def _chdir(process: Process, address: int) -> None:
     process.files.chdir(state_of(process).path_at(address))
 
@@ -223,6 +228,7 @@ FUNCTIONS: dict[str, HostFunction] = {
     "readlinkat": _readlinkat,
     "truncate": _truncate,
     "utimensat": _utimensat,
+    "utimes": _utimes,
     "futimens": _futimens,
     "chdir": _chdir,
     "getcwd": _getcwd,

@@ -7,10 +7,19 @@ from importlib.resources import files as package_files
 from pathlib import Path
 
 from edge_runtime.filesystem import Filesystem
-from edge_runtime.nodes import Directory, File, SystemDirectory
+from edge_runtime.nodes import Directory, File, FileError, SystemDirectory
+from router.environment import HOME
 
 LIBRARY_PATH = "/usr/local/lib/python3.14"
 ZONES_PATH = "/usr/share/zoneinfo"
+
+_PDB_SETTINGS = f"{HOME}/.pdbrc"  # doctest looks for it
+_SEARCH_PATH = (
+    "/usr/local/lib/python314.zip",
+    LIBRARY_PATH,
+    f"{LIBRARY_PATH}/lib-dynload",
+    f"{LIBRARY_PATH}/site-packages",
+)
 
 
 def module_name(source_path: str) -> str:
@@ -41,16 +50,22 @@ class Library:
 
     def mount(self, files: Filesystem, path: str) -> None:
         """If this is the path of one of our files, put it in the job's file system."""
-        if path.startswith(f"{LIBRARY_PATH}/") and path.endswith(".py"):
-            data = self._member(path.removeprefix(f"{LIBRARY_PATH}/"))
-        elif (zone := path.removeprefix(f"{ZONES_PATH}/")) in _zones() and zone != path:
-            data = package_files("tzdata").joinpath("zoneinfo", zone).read_bytes()
-        else:
-            return
-        if data is not None:
+        directory, name = posixpath.split(path)
+        # A traceback searches the path for the source of frozen modules.
+        if path == _PDB_SETTINGS or (name.startswith("<frozen ") and directory in _SEARCH_PATH):
+            raise FileError("ENOENT")
+        if (data := self._contents(path)) is not None:
             file = File(0o444)
             file.data = bytearray(data)
-            _system_directory(files, posixpath.dirname(path)).attach(posixpath.basename(path), file)
+            # One copy, however often it is opened.
+            _system_directory(files, directory).children.setdefault(name, file)
+
+    def _contents(self, path: str) -> bytes | None:
+        if path.startswith(f"{LIBRARY_PATH}/") and path.endswith(".py"):
+            return self._member(path.removeprefix(f"{LIBRARY_PATH}/"))
+        if (zone := path.removeprefix(f"{ZONES_PATH}/")) in _zones() and zone != path:
+            return package_files("tzdata").joinpath("zoneinfo").joinpath(zone).read_bytes()
+        return None
 
 
 @cache

@@ -1,4 +1,4 @@
-"""Prepares the interpreter for jobs, and takes the image of its memory that each job starts from."""
+"""Prepares the interpreter for jobs, and takes the memory image that each starts from."""
 
 import marshal
 import re

@@ -28,7 +28,7 @@ class State:
 
     def path_at(self, address: int) -> str:
         path = self.text_at(address)
-        if self.library and path.startswith("/usr/"):
+        if self.library and path.startswith(("/usr/", "/home/")):
             self.library.mount(self._process.files, path)
         return path
 

@@ -1,7 +1,8 @@
 """Makes each module of the library, as it loads, answer as it does in the container."""
 
+import sys
 from collections.abc import Callable
-from posix import getpid
+from posix import getpid, urandom
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -27,7 +28,15 @@ def _errno(module: ModuleType) -> None:
         del members[name]
     members.update(GAPS["errors"])
     module.errorcode.clear()
-    module.errorcode.update({number: name for name, number in reversed(GAPS["errors"].items())})
+    module.errorcode.update({number: name for name, number in GAPS["errors"].items()})
+
+
+def _decimal(module: ModuleType) -> None:
+    """CPython itself asks for the greatest precision when it prints a huge integer."""
+    own = vars(sys.modules["_decimal"])
+    stand_ins.show_library(
+        module, {name: own[name] for name in GAPS["names"]["decimal"]["constants"]}
+    )
 
 
 def _setting(**values: object) -> Callable[[ModuleType], None]:
@@ -60,7 +69,8 @@ def _platform(module: ModuleType) -> None:
 
 def _locale(module: ModuleType) -> None:
     def setlocale(original: Callable[[int], str], category: int, locale: object = None, /) -> str:
-        if locale is not None or category == module.LC_ALL:
+        stays = locale is None or (category == module.LC_CTYPE and locale in ("", "C.UTF-8"))
+        if not stays or category == module.LC_ALL:
             stand_ins.uses("locale.setlocale")
         return original(category)
 
@@ -81,6 +91,11 @@ def _sqlite(module: ModuleType) -> None:
         connection = original(*args, **kwargs)
         if isinstance(connection, module.Connection):
             connection.set_authorizer(authorize)
+            # SQLite's own generator would give every job the same numbers.
+            connection.create_function("random", 0, lambda: int.from_bytes(urandom(8), signed=True))
+            connection.create_function(
+                "randomblob", 1, lambda size: urandom(max(int(size or 0), 1))
+            )
         return connection
 
     vars(module)["connect"] = stand_ins.like_built_in("connect", connect, module.connect)
@@ -109,9 +124,11 @@ _ADAPTATIONS: dict[str, Callable[[ModuleType], None]] = {
     "tempfile": _setting(_O_TMPFILE_WORKS=False),
     # It passes `sys.maxsize` to C as "no limit".
     "compression._common._streams": _setting(sys=SimpleNamespace(maxsize=2**31 - 1)),
+    "gettext": _setting(_default_localedir="/dev/null"),  # the container has no translations either
     "_socket": _refusing("inet_pton", "inet_ntop"),  # they take WASI's address families
     "hashlib": _withholding("algorithms_available"),
     "sqlite3": _withholding("sqlite_version_info"),
+    "decimal": _decimal,
     "_locale": _locale,
     "_sqlite3": _sqlite,
     "subprocess": _subprocess,

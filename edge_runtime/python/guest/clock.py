@@ -1,20 +1,18 @@
 """CPU clocks, and the formats that glibc's `strftime` has beyond the standard's."""
 
-import time
 from collections.abc import Callable
+from time import clock_gettime, clock_gettime_ns, localtime, mktime, struct_time
+from time import strftime as _strftime
 from types import ModuleType
 
 from .stand_ins import like_built_in, uses
 
-type Moment = tuple[int, ...] | time.struct_time
-
 _PROCESS_CLOCK = 2
 _STANDARD = frozenset("aAbBdDeHhIjmMnprRStTuUVwWxXyg%")
 _ALTERNATIVES = {f"E{code}" for code in "cCxXyY"} | {f"O{code}" for code in "bBdeHImMSuUVwWy"}
-_strftime = time.strftime
 
 
-def _field(code: str, moment: Moment) -> str:
+def _field(code: str, moment: struct_time) -> str:
     if code in _STANDARD or (code in "cCFGY" and 1000 < int(moment[0]) < 9999):
         return _strftime(f"%{code}", moment)
     match code:
@@ -23,12 +21,12 @@ def _field(code: str, moment: Moment) -> str:
         case "P":
             return _strftime("%p", moment).lower()
         case "s" if moment[8] <= 0:
-            return str(int(time.mktime(moment)))
+            return str(int(mktime(moment)))
         case "Z" if moment[8] == 0:
             return getattr(moment, "tm_zone", None) or "UTC"
         case "z" if moment[8] == 0 and not getattr(moment, "tm_gmtoff", None):
             return "+0000"
-    uses(f"strftime's %{code} for this time")
+    return uses(f"strftime's %{code} for this time")
 
 
 def _flagged(flag: str, code: str, text: str) -> str:
@@ -37,11 +35,11 @@ def _flagged(flag: str, code: str, text: str) -> str:
     if flag in "-_0" and code in "CdeGgHIjklmMSuUVwWyY":
         number = str(int(text))
         return number if flag == "-" else number.rjust(len(text), " " if flag == "_" else "0")
-    uses(f"strftime's %{flag}{code}")
+    return uses(f"strftime's %{flag}{code}")
 
 
-def strftime(_: object, format: str, moment: Moment | None = None, /) -> str:
-    moment = time.localtime() if moment is None else moment
+def strftime(_: object, format: str, moment: struct_time | None = None, /) -> str:
+    moment = localtime() if moment is None else moment
     _strftime("" if isinstance(format, str) else format, moment)  # checks both arguments
     pieces, rest = [], format
     while rest:
@@ -64,8 +62,8 @@ def complete(module: ModuleType) -> None:
     vars(module)["strftime"] = like_built_in("strftime", strftime, module)
     vars(module)["tzset"] = like_built_in("tzset", lambda _: None, module)  # setting TZ moves a job
     clocks: dict[str, Callable[[int], float]] = {
-        "": time.clock_gettime,
-        "_ns": time.clock_gettime_ns,
+        "": clock_gettime,
+        "_ns": clock_gettime_ns,
     }
     for suffix, read in clocks.items():
         for name in (f"process_time{suffix}", f"thread_time{suffix}"):

@@ -1,7 +1,6 @@
 """Finds modules in the standard library and in the job's files, and catches the ones in neither."""
 
 import marshal
-import os
 import sys
 from _frozen_importlib import BuiltinImporter, ModuleSpec
 from _frozen_importlib_external import (
@@ -11,6 +10,8 @@ from _frozen_importlib_external import (
     SourcelessFileLoader,
 )
 from collections.abc import Iterator, Sequence
+from os.path import isdir
+from posix import listdir
 from types import CodeType, FrameType, ModuleType
 from typing import NoReturn
 
@@ -26,8 +27,8 @@ ZIPPED_LIBRARY = f"{PREFIX}/lib/python314.zip"
 STANDARD_PATH = [ZIPPED_LIBRARY, LIBRARY, f"{LIBRARY}/lib-dynload", f"{LIBRARY}/site-packages"]
 UNSHADOWABLE = frozenset(GAPS["built_in"])
 
-_LACKING = frozenset(GAPS["modules"])
-_SPEED_UPS = ("_hashlib", "_uuid")  # the library does the same without them
+LACKING = frozenset(GAPS["modules"])
+_DISPENSABLE = ("_hashlib", "_uuid", "readline")  # the library does the same without them
 _IMPORT_NAME = opmap["IMPORT_NAME"]
 
 
@@ -81,7 +82,7 @@ class DirectoryFinder(FileFinder):
 def finder_for(path: str) -> LibraryFinder | DirectoryFinder:
     if path == ZIPPED_LIBRARY or path.startswith(LIBRARY):
         return LibraryFinder(path)
-    if not os.path.isdir(path or "."):
+    if not isdir(path or "."):
         raise ImportError("only directories are supported", path=path)
     return DirectoryFinder(path, (SourceFileLoader, [".py"]), (SourcelessFileLoader, [".pyc"]))
 
@@ -111,17 +112,15 @@ class MissingFinder:
     def find_spec(
         self, name: str, path: Sequence[str] | None = None, target: ModuleType | None = None
     ) -> ModuleSpec | None:
-        if _is_library_import(caller()):
-            is_hollow = name in _LACKING and name not in _SPEED_UPS
+        if is_library_import(caller()):
+            is_hollow = name in LACKING and name not in _DISPENSABLE
             return ModuleSpec(name, self, is_package=True) if is_hollow else None  # type: ignore[arg-type]
-        if path is None or name in _LACKING or name.partition(".")[0] in _LACKING:
+        if path is None or name in LACKING or name.partition(".")[0] in LACKING:
             _imports(name)
         stem = f"{name.rpartition('.')[2]}."
         for directory in path:
-            is_own = not directory.startswith(LIBRARY) and os.path.isdir(directory)
-            if is_own and any(
-                n.startswith(stem) and n.endswith(".so") for n in os.listdir(directory)
-            ):
+            is_own = not directory.startswith(LIBRARY) and isdir(directory)
+            if is_own and any(n.startswith(stem) and n.endswith(".so") for n in listdir(directory)):
                 _imports(name)
         return None
 
@@ -136,7 +135,7 @@ def _imports(name: str) -> NoReturn:
     move(f"imports {name}, which the edge lacks")
 
 
-def _is_library_import(frame: FrameType | None) -> bool:
+def is_library_import(frame: FrameType | None) -> bool:
     """An import statement of the library's own, not a name that the program handed to it."""
     if frame is None:
         return True

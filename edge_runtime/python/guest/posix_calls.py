@@ -2,8 +2,8 @@
 
 import errno
 import operator
-import os
 from collections.abc import Callable
+from os import fsdecode, fstat, stat, strerror, terminal_size
 from types import MethodType, ModuleType
 
 from .host import ask
@@ -19,8 +19,8 @@ def chmod(
         uses("os.chmod with dir_fd or follow_symlinks")
     if isinstance(path, int):
         return fchmod(path, mode)
-    os.stat(path)  # which raises as chmod would, with the file's name
-    ask("chmod", os.fsdecode(path), operator.index(mode))
+    stat(path)  # which raises as chmod would, with the file's name
+    ask("chmod", fsdecode(path), operator.index(mode))
     return None
 
 
@@ -41,13 +41,13 @@ def dup2(fd: int, fd2: int, inheritable: bool = True) -> int:
 
 
 def listxattr(path: int | str | bytes = ".", *, follow_symlinks: bool = True) -> list[str]:
-    os.stat(path, follow_symlinks=follow_symlinks)
+    stat(path, follow_symlinks=follow_symlinks)
     return []
 
 
-def get_terminal_size(fd: int = 1, /) -> os.terminal_size:
-    os.fstat(fd)
-    raise OSError(errno.ENOTTY, os.strerror(errno.ENOTTY))
+def get_terminal_size(fd: int = 1, /) -> terminal_size:
+    fstat(fd)
+    raise OSError(errno.ENOTTY, strerror(errno.ENOTTY))
 
 
 def register_at_fork(**handlers: Callable[[], object]) -> None:

@@ -6,11 +6,12 @@ from _frozen_importlib import ModuleSpec
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import FrameType, ModuleType
 
-from .finders import UNSHADOWABLE, path_before_library, present
+from .callers import caller
+from .finders import LACKING, UNSHADOWABLE, is_library_import, path_before_library, present
 
 COMMON = """
     __future__ argparse array ast asyncio base64 bisect calendar cmath collections.abc
-    concurrent.futures configparser contextlib copy csv dataclasses datetime _strptime decimal
+    configparser contextlib copy csv dataclasses datetime _strptime decimal
     difflib enum fnmatch fractions functools glob gzip hashlib heapq hmac html importlib.util
     inspect io json linecache locale logging numbers operator pathlib pickle pprint queue random
     re secrets shlex shutil sqlite3 statistics string struct subprocess sysconfig tempfile textwrap
@@ -21,15 +22,15 @@ COMMON = """
 # What importing a module does that cannot be done ahead of time.
 when_imported: dict[str, Callable[[ModuleType], None]] = {}
 
+_imports: dict[str, set[str]] = {}
 _hidden: dict[str, ModuleType] = {}
 _submodules: set[str] = set()  # those that their package has as an attribute
 _brings: dict[str, tuple[str, ...]] = {}  # all that importing a module imports, itself included
-_shadows: dict[str, tuple[str, ...]] = {}  # the files that would change that
+_shadowable: dict[str, tuple[str, ...]] = {}  # those among them that a job's file could replace
 
 
-def load(names: Iterable[str]) -> dict[str, set[str]]:
-    """Import these, and return what each module that came with them imports as it loads."""
-    imports: dict[str, set[str]] = {}
+def load(names: Iterable[str]) -> None:
+    """Import these, noting what each module that comes with them imports as it loads."""
     original = builtins.__import__
 
     def recording(
@@ -42,7 +43,7 @@ def load(names: Iterable[str]) -> dict[str, set[str]]:
         module = original(name, globals, locals, fromlist or (), level)
         full = module.__name__ if level else name
         found = {full, *(f"{full}.{member}" for member in fromlist or ())}
-        imports.setdefault(_loading(sys._getframe(1)), set()).update(found & sys.modules.keys())
+        _imports.setdefault(_loading(sys._getframe(1)), set()).update(found & sys.modules.keys())
         return module
 
     builtins.__import__ = recording
@@ -51,7 +52,6 @@ def load(names: Iterable[str]) -> dict[str, set[str]]:
             original(name)
     finally:
         builtins.__import__ = original
-    return imports
 
 
 def _loading(frame: FrameType | None) -> str:
@@ -62,25 +62,34 @@ def _loading(frame: FrameType | None) -> str:
     )
 
 
-def hide(imports: dict[str, set[str]], visible: set[str]) -> None:
+def hide_all_but(visible: set[str]) -> None:
     _hidden.update({name: sys.modules[name] for name in sys.modules.keys() - visible})
     for name, module in _hidden.items():
         package, _, stem = name.rpartition(".")
         if package:
-            imports.setdefault(name, set()).add(package)
+            _imports.setdefault(name, set()).add(package)
             if module.__spec__ is None or module.__spec__.name != name:  # the package put it there
-                imports.setdefault(package, set()).add(name)
+                _imports.setdefault(package, set()).add(name)
             elif vars(sys.modules[package]).get(stem) is module:
                 _submodules.add(name)
                 delattr(sys.modules[package], stem)
     for name in _hidden:
         brought = [name]
         for each in brought:
-            brought += sorted((imports.get(each, set()) & _hidden.keys()).difference(brought))
+            brought += sorted((_imports.get(each, set()) & _hidden.keys()).difference(brought))
         _brings[name] = tuple(reversed(brought))
-        tops = [each for each in brought if "." not in each and each not in UNSHADOWABLE]
-        _shadows[name] = tuple(sys.intern(top + suffix) for top in tops for suffix in ("", ".py"))
+        _shadowable[name] = tuple(n for n in brought if "." not in n and n not in UNSHADOWABLE)
         del sys.modules[name]
+
+
+def rehearse(name: str) -> None:
+    """Import a module that has no `when_imported` to run, and hide it again."""
+    __import__(name)
+    for each in _brings[name]:
+        package, _, stem = each.rpartition(".")
+        if each in _submodules:
+            delattr(_hidden[package], stem)
+        del sys.modules[each]
 
 
 class PreloadFinder:
@@ -92,10 +101,13 @@ class PreloadFinder:
         # Only an import proper will do: a spec that the program holds may be loaded many times.
         if name not in _hidden or sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":
             return None
+        if name in LACKING and not is_library_import(caller()):
+            return None
         modules = sys.modules
         if any(modules.get(each, _hidden[each]) is not _hidden[each] for each in _brings[name]):
             return None
-        if files := [file for file in _shadows[name] if file not in modules]:
+        if stems := [stem for stem in _shadowable[name] if stem not in modules]:
+            files = stems + [f"{stem}.py" for stem in stems]
             for directory in path_before_library():
                 if _has_module(directory, files):
                     return None

@@ -16,7 +16,7 @@ from types import CodeType, FunctionType, ModuleType
 from . import finders, preloads, program, shutdown, suspects
 from .adaptations import adapt
 from .environment import variables
-from .facts import GAPS, PREFIX, SOURCES
+from .facts import GAPS, LIBRARY, PREFIX, SOURCES
 
 # What a new interpreter has imported. `warnings` is extra: it quotes lines through `linecache`.
 _AT_START = """
@@ -27,9 +27,10 @@ _AT_START = """
 """
 _BUILD_VARIABLES = {
     b"HOME": b"/home/user",
-    b"_PYTHON_SYSCONFIGDATA_NAME": b"_sysconfigdata__wasi_wasm32-wasi",
     b"PYTHONTZPATH": b"/usr/share/zoneinfo",
 }
+
+_REHEARSALS = 100  # until the bytecode has specialised, after which running it writes nothing
 
 _alive: list[object] = []
 
@@ -47,7 +48,9 @@ def prepare() -> None:
     hooks = program.begin, shutdown.fail, shutdown.finish, suspects.inspect, suspected
     for slot, hook in enumerate([*hooks, sys._getframe().f_builtins]):
         shared[slot] = id(hook)
-    _leave_for_host("modules", " ".join([*SOURCES, *sys.builtin_module_names]).encode())
+    _leave_for_host(
+        "modules", " ".join([*SOURCES, *sys.builtin_module_names, *_AT_START.split()]).encode()
+    )
     _freeze([shared, hooks, own_modules])
 
 
@@ -62,11 +65,11 @@ def _start_afresh() -> list[ModuleType]:
     vars(sys).update(
         dict.fromkeys(("prefix", "exec_prefix", "base_prefix", "base_exec_prefix"), PREFIX)
     )
-    vars(sys)["_stdlib_dir"] = finders.LIBRARY
+    vars(sys)["_stdlib_dir"] = LIBRARY
     for name, module in sys.modules.items():
         if name in SOURCES:
             module.__file__ = SOURCES[name]
-    sys.modules["encodings"].__path__[:] = [f"{finders.LIBRARY}/encodings"]  # type: ignore[index]
+    sys.modules["encodings"].__path__ = [f"{LIBRARY}/encodings"]
     variables.update(_BUILD_VARIABLES)
     vars(os.environ)["_data"] = vars(os.environb)["_data"] = vars(posix)["environ"] = variables
     return own
@@ -101,17 +104,16 @@ def _preload() -> type[BaseException]:
     """Returns SQLite's exception."""
     __import__("warnings")
     visible = set(sys.modules)
-    built_in = [n for n in sys.builtin_module_names if n not in visible and "componentize" not in n]
-    # Each is adapted before the library copies names from it, and two import the library themselves.
+    # Each is adapted before the library copies names from it, but these import the library.
     late = ["_asyncio", "_elementtree", "_zoneinfo", "_decimal", "_pickle"]
-    imports = preloads.load(early := [name for name in built_in if name not in late])
+    early = sorted(set(sys.builtin_module_names) - {*visible, *late, "componentize_py_runtime"})
+    preloads.load(early)
     for name in early:
         adapt(name, sys.modules[name])
-    confstr = vars(os).pop("confstr")  # `subprocess` would ask for the C library's version
-    for name, imported in preloads.load([*preloads.COMMON.split(), *late]).items():
-        imports.setdefault(name, set()).update(imported)
-    vars(os)["confstr"] = confstr
-    modules = dict(sys.modules)
+    _load_without("register_at_fork", "concurrent.futures.thread")  # our locks cannot fork
+    _load_without("confstr", "subprocess")  # it would ask for the C library's version
+    preloads.load([*preloads.COMMON.split(), *late])
+    sqlite_error: type[BaseException] = sys.modules["_sqlite3"].DatabaseError
     variables.clear()
     atexit._clear()
     preloads.when_imported.update(
@@ -119,10 +121,15 @@ def _preload() -> type[BaseException]:
         random=lambda random: random.seed(int.from_bytes(os.urandom(32))),
         logging=_start_logging,
     )
-    preloads.hide(imports, visible)
-    shutdown.standard_modules.update({*SOURCES, *modules} - {"__main__"})
-    error: type[BaseException] = modules["_sqlite3"].DatabaseError
-    return error
+    shutdown.standard_modules.update({*SOURCES, *sys.modules} - {"__main__"})
+    preloads.hide_all_but(visible)
+    return sqlite_error
+
+
+def _load_without(os_function: str, module: str) -> None:
+    put_aside = vars(os).pop(os_function)
+    preloads.load([module])
+    vars(os)[os_function] = put_aside
 
 
 def _start_logging(logging: ModuleType) -> None:
@@ -135,6 +142,10 @@ def _rehearse() -> None:
     FunctionType(compile(b"def f(x): return f'{x}'\nf(1)", "", "exec"), {})()
     for entry in ("/workspace", *finders.STANDARD_PATH):
         sys.path_importer_cache[entry] = finders.finder_for(entry)
+    sys.path.insert(0, "/workspace")
+    for _ in range(_REHEARSALS):
+        preloads.rehearse("json")
+    del sys.path[0]
 
 
 def _leave_for_host(name: str, data: bytes) -> None:
@@ -143,7 +154,7 @@ def _leave_for_host(name: str, data: bytes) -> None:
 
 
 def _freeze(kept: object) -> None:
-    """Take all that exists out of the collector's sight, and list it for the host to immortalise."""
+    """Hide all that exists from the collector, and list it for the host to make immortal."""
     gc.collect()
     pending = [kept, *gc.get_objects()]
     found: dict[int, object] = {}
@@ -156,7 +167,8 @@ def _freeze(kept: object) -> None:
                 pending += (each.co_consts, each.co_names, each.co_filename, each.co_name)
             elif isinstance(each, dict):  # nor at keys that are all strings
                 pending += dict.keys(each)
-    mortal = (address for address, each in found.items() if not sys._is_immortal(each))
+    is_immortal = vars(sys)["_is_immortal"]
+    mortal = (address for address, each in found.items() if not is_immortal(each))
     _leave_for_host("objects", b"".join(address.to_bytes(4, "little") for address in mortal))
     _alive.extend(found.values())  # none may be freed before the host has marked it
     gc.freeze()

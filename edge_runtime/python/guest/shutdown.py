@@ -21,7 +21,9 @@ def fail(error: BaseException) -> None:
         return
     _exit_code = _INTERRUPTED if isinstance(error, KeyboardInterrupt) else 1
     _flush()
-    sys.last_exc = sys.last_value = error
+    if isinstance(error, SyntaxError) and error.text is None and error.filename and error.lineno:
+        error.text = __import__("linecache").getline(error.filename, error.lineno) or None
+    vars(sys).update(last_exc=error, last_value=error)
     sys.last_type, sys.last_traceback = type(error), error.__traceback__
     try:
         sys.excepthook(type(error), error, error.__traceback__)

@@ -4,7 +4,7 @@ A stand-in is there to be found, so `hasattr` and the standard library choose as
 It moves the job once it is used.
 """
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from types import MethodType, ModuleType
 from typing import Any, NoReturn
 
@@ -13,7 +13,7 @@ from .facts import GAPS
 from .host import move
 
 # Their C code depends on its own values of their constants.
-_OWN_NUMBERS = ("_sre", "re.", "sre_", "_signal", "signal")
+_OWN_NUMBERS = ("_sre", "re.", "sre_", "_signal", "signal", "_decimal")
 
 
 def uses(name: str) -> NoReturn:
@@ -55,6 +55,18 @@ def withhold(module: ModuleType, names: Iterable[str]) -> None:
     members["__getattr__"] = __getattr__
 
 
+def show_library(module: ModuleType, values: Mapping[str, object]) -> None:
+    """The library gets these values for the module's constants, and a program the container's."""
+    shown = {name: vars(module).pop(name) for name in values}
+
+    def __getattr__(name: str) -> object:
+        if name not in shown:
+            raise AttributeError(f"module {module.__name__!r} has no attribute {name!r}")
+        return (values if is_library(caller()) else shown)[name]
+
+    vars(module)["__getattr__"] = __getattr__
+
+
 def keep_for_library(module: ModuleType, names: Iterable[str]) -> None:
     """These functions describe the edge's machine, so only the library may call them."""
 
@@ -87,7 +99,7 @@ def hollow_out(module: ModuleType) -> None:
     """Make an empty module pass for a missing one that the library imports."""
 
     def __getattr__(name: str) -> type:
-        if name.startswith("__") and name != "__all__":
+        if name.startswith("__") and name != "__all__" and is_library(caller()):
             raise AttributeError(name)
         if name == "__all__" or not is_library_loading(caller()):
             uses(f"{module.__name__}.{name}")

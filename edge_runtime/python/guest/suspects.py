@@ -1,5 +1,6 @@
 """Moves a job at an exception that the container might not have raised, before any handler runs."""
 
+from .callers import caller, is_library
 from .facts import GAPS
 from .host import move
 
@@ -27,11 +28,17 @@ _LIMITS = {
 _SQLITE_LIMITS = ("no such module", "no such function", "locked", "not a database", "disk I/O")
 _MISSING_MEMBERS = frozenset(
     member for gaps in GAPS["names"].values() for member in gaps.get("members", ())
+) | {"lock._at_fork_reinit"}
+_WITHHELD = frozenset(
+    name
+    for gaps in GAPS["names"].values()
+    for name in gaps.get("objects", []) + gaps.get("differing", [])
 )
 
 SUSPECTS: tuple[type[BaseException], ...] = (
     AttributeError,
     MemoryError,
+    NameError,
     NotImplementedError,
     OverflowError,
     TypeError,
@@ -47,6 +54,9 @@ def inspect(error: BaseException) -> None:
         for class_ in (error.obj if type(error.obj) is type else type(error.obj)).__mro__:
             if (member := f"{class_.__name__}.{error.name}") in _MISSING_MEMBERS:
                 move(f"uses {member}, which the edge lacks")
+    elif isinstance(error, NameError):
+        if error.name in _WITHHELD and is_library(caller()):
+            move(f"uses the library's {error.name}, which differs at the edge")
     elif isinstance(error, OverflowError):
         if not any(part in message for part in _TRUE_OVERFLOWS):
             move("needs a size beyond the edge's 32 bits")

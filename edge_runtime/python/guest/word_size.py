@@ -23,7 +23,7 @@ def _hash(_: object, value: object, /) -> int:
         return result  # it only places an object in a table
     if (isinstance(value, int) and abs(value) < _MODULUS) or _is_unknowable(value):
         return result
-    move("looks at a hash, which has fewer bits at the edge")
+    return move("looks at a hash, which has fewer bits at the edge")
 
 
 def guard_hash(builtins: ModuleType) -> None:

@@ -10,6 +10,7 @@ import sys
 import types
 
 NOISY = ("antigravity", "this", "__hello__", "__phello__")  # importing them does something
+UNSTABLE = ("hexversion", "MAXFD")  # they change with the patch release or the engine
 SHALLOW = ("idlelib", "turtledemo", "tkinter", "_pyrepl", "ensurepip", "encodings", "pydoc_data")
 
 
@@ -24,14 +25,10 @@ def described(value):
 
 
 def names_in(module):
-    members = vars(module)
-    public = members.get("__all__") or [name for name in members if not name.startswith("_")]
     return {
-        name: described(members[name])
-        for name in public
-        if name in members
-        and name != "hexversion"
-        and not isinstance(members[name], types.ModuleType)
+        name: described(value)
+        for name, value in vars(module).items()
+        if not (name.startswith("_") or name in UNSTABLE or isinstance(value, types.ModuleType))
     }
 
 
@@ -54,8 +51,10 @@ def survey(name, found):
 modules = {}
 for top in sorted(sys.stdlib_module_names.difference(NOISY)):
     survey(top, modules)
+errors = [name for name in dir(errno) if name.startswith("E")]
+errors.sort(key=lambda name: name in errno.errorcode.values())
 inventory = {
-    "errors": {name: getattr(errno, name) for name in dir(errno) if name.startswith("E")},
+    "errors": {name: getattr(errno, name) for name in errors},
     "messages": [os.strerror(number) for number in range(max(errno.errorcode) + 1)],
     "variables": sorted(os.environ),
     "built_in": sys.builtin_module_names,

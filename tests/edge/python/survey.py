@@ -5,7 +5,6 @@
 
 import asyncio
 import json
-import subprocess
 import zipfile
 from pathlib import Path
 
@@ -15,19 +14,11 @@ import platformdirs
 from edge_runtime.python.build import Stages
 from edge_runtime.python.gaps import GAPS_FILE, Gaps, ModuleGaps
 from edge_runtime.python.workshop import run_script, workshop
-from heavy_runtime.default_image import DEFAULT_IMAGE, ensure_default_image
 from router.environment import BASE_ENVIRONMENT
+from tests.edge.python.container import ask_container
 
 INVENTORY = Path(__file__).with_name("inventory.py")
 BARE_INVENTORY = Path(__file__).with_name("bare_inventory.py")
-
-
-def container_inventory(cache_dir):
-    ensure_default_image(cache_dir, print)
-    options = ["--rm", "-i", "--network=none", *(f"-e{n}={v}" for n, v in BASE_ENVIRONMENT.items())]
-    command = ["docker", "run", *options, DEFAULT_IMAGE, "python", "-"]
-    ended = subprocess.run(command, input=INVENTORY.read_bytes(), capture_output=True, check=True)
-    return json.loads(ended.stdout.splitlines()[-1])
 
 
 def edge_inventory(cache_dir):
@@ -64,7 +55,7 @@ def module_gaps(theirs, ours):
 
 
 def find_gaps(cache_dir):
-    container, edge = container_inventory(cache_dir), edge_inventory(cache_dir)
+    container, edge = ask_container(cache_dir, INVENTORY), edge_inventory(cache_dir)
     theirs, ours = container["modules"], edge["modules"]
     names = {
         module: module_gaps(theirs[module], ours[module])

@@ -1,0 +1,56 @@
+"""`gaps.json` is true, and the guest covers everything that it lists."""
+
+import asyncio
+import json
+
+import msgspec
+import pytest
+
+from edge_runtime.python.gaps import gaps
+from tests.edge.python.container import ask_container
+from tests.edge.python.survey import INVENTORY, find_gaps
+from twolane import Status
+
+pytestmark = pytest.mark.anyio
+
+ASK_ABOUT_THE_MACHINE = (
+    "multiprocessing.",
+    "concurrent.futures.process",
+    "wsgiref.",
+    "pydoc",
+    "xmlrpc.server",
+)
+READ_NAMES = """
+import importlib, json, sys
+name, expected = json.load(sys.stdin)
+module = importlib.import_module(name)
+for each in expected:
+    getattr(module, each)
+"""
+
+
+async def test_the_list_of_gaps_is_current(cache_dir):
+    found = await asyncio.to_thread(find_gaps, cache_dir)
+    hint = "run `python -m tests.edge.python.survey`"
+    assert msgspec.to_builtins(found) == msgspec.to_builtins(gaps()), hint
+
+
+async def test_each_module_of_the_container_is_whole_at_the_edge_or_moves(cache_dir, lane, run):
+    faults = {}
+    for name, members in ask_container(cache_dir, INVENTORY)["modules"].items():
+        if members is not None:
+            # The names that are withheld come last, since the first of them ends the job.
+            known = gaps().names.get(name)
+            withheld = known.objects + known.differing if known else []
+            names = sorted(members, key=withheld.__contains__)
+            outcome, output = await run(READ_NAMES, stdin=json.dumps([name, names]))
+            if lane.lacks_module("python", name):
+                is_right = outcome.status is Status.UNSUPPORTED
+            else:
+                may_move = name.startswith(ASK_ABOUT_THE_MACHINE) or f"uses {name}." in str(
+                    outcome.need
+                )
+                is_right = outcome.exit_code == 0 or (may_move and outcome.need)
+            if not is_right:
+                faults[name] = outcome.need or output.stderr[-200:]
+    assert not faults, json.dumps(faults, indent=1)
