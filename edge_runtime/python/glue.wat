@@ -22,7 +22,7 @@
   (import "python" "PyErr_SetRaisedException" (func $set_raised (param i32)))
   (import "python" "PyFrame_GetBuiltins" (func $builtins_of (param i32) (result i32)))
   (import "python" "PyTraceBack_Here" (func $add_to_traceback (param i32) (result i32)))
-  (import "python" "_Py_CheckRecursiveCall" (func $check_stack (param i32 i32) (result i32)))
+  (import "python" "_PyErr_Format" (func $raise_formatted (param i32 i32 i32 i32) (result i32)))
   (import "python" "PyErr_SetFromErrnoWithFilenameObjects"
     (func $raise_errno (param i32 i32 i32) (result i32)))
 
@@ -42,7 +42,7 @@
       (local.set $size (i32.shr_u (local.get $size) (i32.const 2)))
       (br_if $sizes (local.get $size))))
 
-  ;; `begin` returns the program as a function. Then `finish` or `fail` is called.
+  ;; `begin` returns the program as a function. If that raises, `fail` is called; then `finish`.
   (func (export "run") (local $program i32) (local $raised i32)
     (local.set $program (call $call (i32.load offset=0 (global.get $shared))))
     (if (local.get $program) (then (drop (call $call (local.get $program)))))
@@ -77,9 +77,11 @@
     (call $out_of_memory)
     (unreachable))
 
-  (func (export "_Py_CheckRecursiveCall") (param i32 i32) (result i32)
-    (if (call $check_stack (local.get 0) (local.get 1)) (then (call $out_of_stack)))
-    (i32.const 0))
+  ;; When the C stack is full, `inspect` cannot run. The message begins "Stack ov".
+  (func (export "_PyErr_Format") (param i32 i32) (param $format i32) (param i32) (result i32)
+    (if (i64.eq (i64.load (local.get $format)) (i64.const 0x766f206b63617453))
+      (then (call $out_of_stack)))
+    (call $raise_formatted (local.get 0) (local.get 1) (local.get $format) (local.get 3)))
 
   ;; A host call costs as much as fifty prints, so stdout gathers where the host can fetch it.
   (func (export "write") (param $fd i32) (param $data i32) (param $size i32) (result i32)

@@ -2,11 +2,10 @@
 
 import sys
 from collections.abc import Callable
-from posix import getpid, urandom
+from posix import getpid
 from types import ModuleType, SimpleNamespace
-from typing import Any
 
-from . import clock, event_loop, posix_calls, stand_ins, word_size
+from . import clock, event_loop, posix_calls, sqlite, stand_ins, word_size
 from .facts import GAPS
 from .host import move
 
@@ -77,30 +76,6 @@ def _locale(module: ModuleType) -> None:
     vars(module)["setlocale"] = stand_ins.like_built_in("setlocale", setlocale, module.setlocale)
 
 
-def _sqlite(module: ModuleType) -> None:
-    def authorize(action: int, first: str | None, second: str | None, *_: object) -> int:
-        about = f"{first} {second}".lower()
-        is_pragma, is_function = action == module.SQLITE_PRAGMA, action == module.SQLITE_FUNCTION
-        if is_pragma and about.startswith(("journal_mode wal", "compile_options", "mmap_size")):
-            move(f"uses SQLite's PRAGMA {first}, which differs at the edge")
-        if is_function and about.startswith("none sqlite_"):
-            move(f"uses SQLite's {second}(), which differs at the edge")
-        return 0
-
-    def connect(original: Callable[..., Any], /, *args: object, **kwargs: object) -> Any:
-        connection = original(*args, **kwargs)
-        if isinstance(connection, module.Connection):
-            connection.set_authorizer(authorize)
-            # SQLite's own generator would give every job the same numbers.
-            connection.create_function("random", 0, lambda: int.from_bytes(urandom(8), signed=True))
-            connection.create_function(
-                "randomblob", 1, lambda size: urandom(max(int(size or 0), 1))
-            )
-        return connection
-
-    vars(module)["connect"] = stand_ins.like_built_in("connect", connect, module.connect)
-
-
 def _subprocess(module: ModuleType) -> None:
     def get_handles(*_: object, **__: object) -> None:
         move("starts a subprocess, which the edge cannot do")
@@ -130,7 +105,8 @@ _ADAPTATIONS: dict[str, Callable[[ModuleType], None]] = {
     "sqlite3": _withholding("sqlite_version_info"),
     "decimal": _decimal,
     "_locale": _locale,
-    "_sqlite3": _sqlite,
+    "_sqlite3": sqlite.prepare_connections,
+    "random": word_size.widen_float_seeds,
     "subprocess": _subprocess,
     "platform": _platform,
     "site": _describing_the_machine,

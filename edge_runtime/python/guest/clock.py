@@ -1,7 +1,7 @@
-"""CPU clocks, and the formats that glibc's `strftime` has beyond the standard's."""
+"""Gives `time` its CPU clocks and glibc's answers, above all the formats of `strftime`."""
 
 from collections.abc import Callable
-from time import clock_gettime, clock_gettime_ns, localtime, mktime, struct_time
+from time import clock_gettime, clock_gettime_ns, gmtime, localtime, mktime, struct_time
 from time import strftime as _strftime
 from types import ModuleType
 
@@ -58,8 +58,19 @@ def strftime(_: object, format: str, moment: struct_time | None = None, /) -> st
     return "".join(pieces)
 
 
+def _gmtime(_: object, seconds: float | None = None, /) -> struct_time:
+    return struct_time(gmtime(seconds), {"tm_zone": "GMT", "tm_gmtoff": 0})
+
+
+def _mktime(_: object, moment: struct_time, /) -> float:
+    seconds = mktime(moment)
+    return uses("time.mktime for summer time") if moment[8] > 0 else seconds
+
+
 def complete(module: ModuleType) -> None:
     vars(module)["strftime"] = like_built_in("strftime", strftime, module)
+    vars(module)["gmtime"] = like_built_in("gmtime", _gmtime, module)
+    vars(module)["mktime"] = like_built_in("mktime", _mktime, module)
     vars(module)["tzset"] = like_built_in("tzset", lambda _: None, module)  # setting TZ moves a job
     clocks: dict[str, Callable[[int], float]] = {
         "": clock_gettime,

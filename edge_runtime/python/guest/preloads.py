@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import FrameType, ModuleType
 
 from .callers import caller
+from .facts import SOURCES
 from .finders import LACKING, UNSHADOWABLE, is_library_import, path_before_library, present
 
 COMMON = """
@@ -24,6 +25,7 @@ when_imported: dict[str, Callable[[ModuleType], None]] = {}
 
 _imports: dict[str, set[str]] = {}
 _hidden: dict[str, ModuleType] = {}
+_revealed: set[str] = set()
 _submodules: set[str] = set()  # those that their package has as an attribute
 _brings: dict[str, tuple[str, ...]] = {}  # all that importing a module imports, itself included
 _shadowable: dict[str, tuple[str, ...]] = {}  # those among them that a job's file could replace
@@ -90,6 +92,7 @@ def rehearse(name: str) -> None:
         if each in _submodules:
             delattr(_hidden[package], stem)
         del sys.modules[each]
+    _revealed.clear()
 
 
 class PreloadFinder:
@@ -100,6 +103,8 @@ class PreloadFinder:
     ) -> ModuleSpec | None:
         # Only an import proper will do: a spec that the program holds may be loaded many times.
         if name not in _hidden or sys._getframe(2).f_code.co_name != "_find_and_load_unlocked":
+            return None
+        if name in _revealed and name in SOURCES:  # the program removed it, to have it run again
             return None
         if name in LACKING and not is_library_import(caller()):
             return None
@@ -122,6 +127,7 @@ class PreloadFinder:
         module.__spec__ = spec.loader_state
         brought = [each for each in _brings[spec.name] if each not in sys.modules] + [spec.name]
         sys.modules.update({name: _hidden[name] for name in brought})
+        _revealed.update(brought)
         for name in brought:
             if name in _submodules:
                 package, _, stem = name.rpartition(".")

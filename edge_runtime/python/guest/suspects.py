@@ -18,6 +18,7 @@ _TRUE_OVERFLOWS = (
 )
 _LIMITS = {
     "sys.maxsize": "needs a size beyond the edge's 32 bits",
+    "index-sized": "needs a size beyond the edge's 32 bits",
     "valid range for ": "needs a size beyond the edge's 32 bits",
     "Parser stack overflowed": "is nested deeper than the edge's parser allows",
     "on this platform": "makes a system call that the edge lacks",
@@ -37,6 +38,7 @@ _WITHHELD = frozenset(
 
 SUSPECTS: tuple[type[BaseException], ...] = (
     AttributeError,
+    IndexError,
     MemoryError,
     NameError,
     NotImplementedError,

@@ -7,6 +7,7 @@ from .host import move
 from .stand_ins import like_built_in
 
 _MODULUS = 2**31 - 1
+_WIDE_MODULUS = 2**61 - 1
 
 
 def _is_unknowable(value: object) -> bool:
@@ -28,3 +29,23 @@ def _hash(_: object, value: object, /) -> int:
 
 def guard_hash(builtins: ModuleType) -> None:
     vars(builtins)["hash"] = like_built_in("hash", _hash, builtins)
+
+
+def _wide_hash(number: float) -> int:
+    """As an unsigned number."""
+    if number - number != 0:
+        move("looks at a hash, which has fewer bits at the edge")
+    numerator, denominator = abs(number).as_integer_ratio()
+    size = numerator * pow(denominator, -1, _WIDE_MODULUS) % _WIDE_MODULUS
+    return size if number >= 0 else -max(size, 2) % 2**64
+
+
+def widen_float_seeds(random: ModuleType) -> None:
+    """A generator that is seeded with a float uses the float's hash."""
+    original = random.Random.seed
+
+    def seed(self: object, a: object = None, version: int = 2) -> None:
+        original(self, _wide_hash(a) if isinstance(a, float) else a, version)
+
+    random.Random.seed = seed
+    vars(random)["seed"] = random._inst.seed

@@ -48,6 +48,9 @@ NEEDS = {
     "import os; os.listdir(os.open('.', 0))": "descriptor",
     "import os; os.link('a', 'b')": "hard link",
     "hash(1.5)": "hash",
+    "[1][2**40]": "32 bits",
+    "import functools as t, sys; sys.setrecursionlimit(10**6)\n"
+    "f = t.cache(lambda n: n and f(n - 1)); f(9000)": "stack",
     "len(range(10**10))": "32 bits",
     "import itertools, sys; itertools.islice([], sys.maxsize)": "32 bits",
     "import decimal; decimal.getcontext().prec = 10**9": "32 bits",
