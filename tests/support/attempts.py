@@ -53,7 +53,7 @@ async def commit(store, name, changes):
 
 
 async def attempt_for(store, language, code=None, *, committed=None, budget=None, **fields):
-    """An attempt in a new workspace that holds `committed`. `budget` overrides `BUDGET`'s fields."""
+    """An attempt in a new workspace that holds `committed`. `budget` overrides `BUDGET`."""
     job = Job(**{"language": language, "code": code, "workspace": uuid.uuid4().hex, **fields})
     if committed:
         await commit(store, job.workspace, committed)
