@@ -44,6 +44,7 @@ class EdgeLane:
             exit_code=ending.exit_code,
             need=ending.need,
             error=ending.error,
+            value=process.value,
             changes=await collect_changes(process.files) if attempt.keeps_changes else {},
             reads=process.files.reads,
             wall_ms=wall_s * 1000,
@@ -62,4 +63,5 @@ class EdgeLane:
             return lacks("does something that the edge's interpreter cannot")
         finally:
             process.close()
+            await process.disconnect()
         return exits(0)

@@ -59,10 +59,16 @@ _EXTERN_FUNCTION, _EXTERN_MEMORY = 0, 3
 _VALUE_TYPES = {"i32": (0, "I"), "i64": (1, "Q"), "f32": (2, "f"), "f64": (3, "d")}
 
 
-@cache
-def engine() -> wasmtime.Engine:
+def compiler_config() -> wasmtime.Config:
+    """The settings that compiled code depends on."""
     config = wasmtime.Config()
     config.epoch_interruption = True
+    return config
+
+
+@cache
+def engine() -> wasmtime.Engine:
+    config = compiler_config()
     _ffi.wasmtime_config_async_stack_size_set(config.ptr(), _WASM_STACK_BYTES + _HOST_STACK_BYTES)
     config.max_wasm_stack = _WASM_STACK_BYTES
     pool = _ffi.wasmtime_pooling_allocation_config_new()

@@ -5,19 +5,21 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from edge_runtime.descriptors import Descriptors
 from edge_runtime.endings import Stop
 from edge_runtime.filesystem import Filesystem
+from edge_runtime.http import HttpSession, NetworkError
 from edge_runtime.machine import Instance, Template
 from edge_runtime.waiting import Errand
 from router.lane import Attempt
 from twolane import Status
 
+T = TypeVar("T")
 # Called with the `Process` and the guest's arguments. Returning None gives the guest 0.
 HostFunction: TypeAlias = Callable[..., Coroutine[Any, Any, int | None]]
 
@@ -46,9 +48,11 @@ class Process:
         self.descriptors = Descriptors(self.files, attempt.job.stdin.encode(), attempt.output)
         self.started_at = time.monotonic()
         self.peak_memory_bytes = 0
+        self.value: bytes | None = None  # the JSON of what the handler returned
         self.state: Any = None  # the language's own
         self.after_turn: Callable[[], None] | None = None  # however the guest's turn ended
         self.instance: Instance
+        self._http: HttpSession | None = None
         self._spent_s = 0.0
         self._turn_began = 0.0
         self._call: Coroutine[Any, Any, int | None] | None = None
@@ -59,6 +63,11 @@ class Process:
     @property
     def cpu_s(self) -> float:
         return self._spent_s + (time.thread_time() - self._turn_began if self._turn_began else 0)
+
+    @property
+    def http(self) -> HttpSession:
+        self._http = self._http or HttpSession(self.attempt.egress)
+        return self._http
 
     async def start(self, template: Template) -> None:
         """Make the instance. `close` it whatever happens."""
@@ -80,6 +89,10 @@ class Process:
         if hasattr(self, "instance"):
             self.instance.close()
         self._ending = self.state = self.after_turn = None
+
+    async def disconnect(self) -> None:
+        if self._http:
+            await self._http.aclose()
 
     async def _drive(self) -> None:
         done = self._take_turn(_TURN_ON_LOOP_S)
@@ -121,7 +134,15 @@ class Process:
             raise
 
     async def _run_errand(self, errand: Errand) -> None:
-        running = asyncio.ensure_future(errand())
+        try:
+            self._answer = await self.wait_for(errand())
+        except NetworkError as error:
+            self._answer = error
+        self._errand = None
+
+    async def wait_for(self, work: Awaitable[T]) -> T:
+        """Raises `Stop` if the job is cancelled or runs out of time first."""
+        running = asyncio.ensure_future(work)
         try:
             while not running.done():
                 await asyncio.wait(
@@ -132,7 +153,7 @@ class Process:
                 self._check_time()
         finally:
             running.cancel()
-        self._errand, self._answer = None, running.result()
+        return running.result()
 
     def _seconds_left(self) -> float:
         return self.started_at + self.attempt.budget.timeout_s - time.monotonic()
@@ -163,7 +184,8 @@ class Process:
             return None
         answer, self._answer = self._answer, None
         try:
-            self._errand = self._call.send(answer)
+            failed = isinstance(answer, NetworkError)
+            self._errand = self._call.throw(answer) if failed else self._call.send(answer)
         except StopIteration as returned:
             self._call = None
             return returned.value or 0

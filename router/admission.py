@@ -4,27 +4,31 @@ import codecs
 import difflib
 import math
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, get_args
 
 import msgspec
 from msgspec.structs import replace
 
 from router.budgets import check_limits
+from router.hosts import HostRule
 from router.tickets import Tickets
-from twolane import Job, Limits, RequestError
+from twolane import Job, Limits, Request, RequestError
 from twolane._job import MAX_JOB_BYTES, MAX_MESSAGE_BYTES, NAME_RULE, Language, is_name
 from twolane._messages import Envelope
 from workspace.paths import ancestors_of, clean_path
 
-MAX_NESTING = 100
+_MAX_NESTING = 100
 _MAX_LABEL_BYTES = 8 * 1024
 _MAX_ARGUMENT_BYTES = 128 * 1024 - 1  # Linux's own limit on one argument or variable
 _MAX_FILES = 10_000
+_MAX_PATTERNS = 32
+_MAX_HOSTS = 256
 _CHOICES = {
     "language": get_args(Language),
     **{name: get_args(Job.__annotations__[name]) for name in ("lane", "commit", "on_conflict")},
 }
-_ALIASES = {"py": "python", "js": "javascript", "sh": "shell", "bash": "shell"}
+_ALIASES = {"py": "python", "js": "javascript", "ts": "typescript", "sh": "shell", "bash": "shell"}
 _decode_envelope = msgspec.json.Decoder(Envelope).decode
 
 
@@ -47,10 +51,15 @@ async def unwrapped(message: bytes, principal: str, attachments: Tickets) -> byt
 def parse_job(data: bytes, job_id: str) -> Job:
     """The job in its one canonical spelling, so that equal jobs compare equal."""
     check_name("id", job_id)
-    fields = {name: value for name, value in _decode(data).items() if value is not None}
+    if not isinstance(given := decode_json(data, "The job"), dict):
+        raise _invalid(
+            'A job is a JSON object, such as {"language": "python", "code": "print(1)"}.'
+        )
+    fields = {name: value for name, value in given.items() if value is not None or name == "input"}
     _check_known(fields, Job.__struct_fields__, "A job")
-    if isinstance(limits := fields.get("limits"), dict):
-        _check_known(limits, Limits.__struct_fields__, "`limits`")
+    for name, shape in (("limits", Limits), ("request", Request)):
+        if isinstance(fields.get(name), dict):
+            _check_known(fields[name], shape.__struct_fields__, f"`{name}`")
     if "language" not in fields:
         raise _invalid(f"A job needs a `language`: {_either(_CHOICES['language'])}.")
     for name in _CHOICES.keys() & fields.keys():
@@ -62,9 +71,14 @@ def parse_job(data: bytes, job_id: str) -> Job:
     except msgspec.ValidationError as error:
         raise _invalid(f"A field of the job has the wrong type: {error}.") from None
     _check(job)
-    if job.files or job.file is not None:
-        file = None if job.file is None else _file_path(job.file)
-        job = replace(job, file=file, files=_clean_files(job.files))
+    _check_handler(job)
+    if job.files or job.outputs or job.file is not None:
+        job = replace(
+            job,
+            file=None if job.file is None else _file_path(job.file),
+            files=_clean_files(job.files),
+            outputs=list(map(_file_path, job.outputs)),
+        )
     return job
 
 
@@ -79,30 +93,36 @@ def check_labels(labels: dict[str, str]) -> None:
         raise RequestError("too_large", f"`labels` may take {_MAX_LABEL_BYTES} bytes in all.")
 
 
-def _decode(data: bytes) -> dict[str, Any]:
-    try:
-        fields = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8))
-    except RecursionError:
-        raise _too_deep() from None
-    except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise RequestError(
-            "invalid_json", f"The job is not valid JSON in UTF-8: {error}."
-        ) from None
-    level = [fields]
-    for _ in range(MAX_NESTING + 1):
-        groups = [
-            it.values() if type(it) is dict else it for it in level if type(it) in (dict, list)
-        ]
-        if not groups:
-            break
-        level = [member for group in groups for member in group]
-    else:
-        raise _too_deep()
-    if not isinstance(fields, dict):
+def decode_json(data: bytes, what: str) -> Any:
+    with suppress(RecursionError):
+        try:
+            level = [value := msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8))]
+        except (msgspec.DecodeError, UnicodeDecodeError) as error:
+            message = f"{what} is not valid JSON in UTF-8: {error}."
+            raise RequestError("invalid_json", message) from None
+        for _ in range(_MAX_NESTING + 1):
+            groups = [
+                it.values() if type(it) is dict else it for it in level if type(it) in (dict, list)
+            ]
+            if not groups:
+                return value
+            level = [member for group in groups for member in group]
+    raise RequestError("too_deep", f"{what} is nested more than {_MAX_NESTING} levels deep.")
+
+
+def _check_handler(job: Job) -> None:
+    if job.calls_handler and job.language in ("shell", "wasm"):
         raise _invalid(
-            'A job is a JSON object, such as {"language": "python", "code": "print(1)"}.'
+            f"A {job.language} program has no handler to call. Give it `stdin` or `args`."
         )
-    return fields
+    if job.request is None:
+        return
+    if job.language == "python" or job.input is not msgspec.UNSET:
+        raise _invalid("`request` is for a JavaScript or TypeScript job that has no `input`.")
+    if not job.request.url.lower().startswith(("http://", "https://")):
+        raise _invalid("`request.url` is a whole URL, such as https://example.com/path.")
+    if job.request.body is not None and job.request.method.upper() in ("GET", "HEAD"):
+        raise _invalid("A `request` with a `body` needs a `method` such as POST.")
 
 
 def _check(job: Job) -> None:
@@ -123,6 +143,12 @@ def _check(job: Job) -> None:
     for name in Limits.__struct_fields__:
         if (value := getattr(job.limits, name)) is not None and not 0 < value < math.inf:
             raise RequestError("invalid_limit", f"`limits.{name}` must be more than 0.")
+    if job.language == "wasm" and (job.lane == "heavy" or job.image):
+        raise _invalid("A wasm job runs at the edge, so it takes no `image` and no `lane: heavy`.")
+    if len(job.outputs) > _MAX_PATTERNS or len(job.allow_hosts) > _MAX_HOSTS:
+        raise _invalid(f"A job may have {_MAX_PATTERNS} `outputs` and {_MAX_HOSTS} `allow_hosts`.")
+    for host in job.allow_hosts:
+        HostRule.parse(host)
     check_limits(job)
     check_labels(job.labels)
 
@@ -181,7 +207,3 @@ def _shown(value: object) -> str:
 
 def _invalid(message: str) -> RequestError:
     return RequestError("invalid_job", message)
-
-
-def _too_deep() -> RequestError:
-    return RequestError("too_deep", f"The job is nested more than {MAX_NESTING} levels deep.")

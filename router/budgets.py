@@ -17,7 +17,7 @@ _MOST_AT_EDGE = _MOST | {"memory_mb": _EDGE_MEMORY_MB, "cpu_ms": 300_000}
 
 
 def check_limits(job: Job) -> None:
-    at_edge = job.lane == "edge"
+    at_edge = job.lane == "edge" or job.language == "wasm"
     for name, most in (_MOST_AT_EDGE if at_edge else _MOST).items():
         if (getattr(job.limits, name) or 0) > most:
             where = " at the edge" if at_edge else ""

@@ -23,7 +23,7 @@ _JAVASCRIPT_TOKEN = re.compile(
 
 def imports_of(language: Language, source: bytes, matters: Callable[[str], bool]) -> list[str]:
     """The names that matter among those imported outside any function or condition."""
-    if len(source) > MAX_SOURCE_BYTES:
+    if language == "wasm" or len(source) > MAX_SOURCE_BYTES:
         return []
     text = source.decode(errors="replace")
     if language != "python":

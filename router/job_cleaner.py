@@ -6,8 +6,8 @@ import time
 import anyio
 import msgspec
 
+from router.journey import Handover
 from router.principal import CONSUMER, Principal
-from router.run import Handover
 from router.storage import Storage
 from twolane import ServiceError
 from workspace.stream import Stream

@@ -5,6 +5,7 @@ from typing import Literal, Protocol
 
 from msgspec import Struct, field
 
+from router.egress import Egress
 from twolane import Error, Job, Status
 from twolane._job import LaneName, Language
 from workspace.entry import Changes, Reads
@@ -12,7 +13,13 @@ from workspace.snapshot import Snapshot
 
 StreamName = Literal["stdout", "stderr"]
 
-MAIN_FILES: dict[Language, str] = {"python": "main.py", "javascript": "main.js", "shell": "main.sh"}
+MAIN_FILES: dict[Language, str] = {
+    "python": "main.py",
+    "javascript": "main.js",
+    "typescript": "main.ts",
+    "shell": "main.sh",
+    "wasm": "main.wasm",
+}
 
 
 class Output(Protocol):
@@ -50,7 +57,8 @@ class Attempt(Struct, kw_only=True):
     env: dict[str, str]  # the whole environment, apart from what an image adds
     snapshot: Snapshot
     keeps_changes: bool  # if not, a lane need not collect what the program wrote
-    budget: Budget
+    budget: Budget  # replaced by a larger one if the job can no longer move, so read it afresh
+    egress: Egress
     output: Output
     cancelled: asyncio.Future[None]  # once done, stop the program and return `cancelled`
 
@@ -64,6 +72,7 @@ class Outcome(Struct, kw_only=True):
     need: str | None = None
     # Only where the status does not say it all: the router words cancellation and passed budgets.
     error: Error | None = None
+    value: bytes | None = None  # the JSON of what a handler returned, as the guest reported it
     changes: Changes = {}  # relative to the snapshot, with contents already in its store
     reads: Reads = field(default_factory=Reads)
     wall_ms: float = 0

@@ -1,5 +1,6 @@
 """Gets ready what an attempt reads: its snapshot and its program."""
 
+import base64
 import codecs
 
 from router.lane import MAIN_FILES, Program
@@ -21,6 +22,8 @@ async def snapshot_for(job: Job, store: Store) -> Snapshot:
 async def program_for(job: Job, snapshot: Snapshot) -> Program:
     if job.file is None:
         source = (job.code or "").encode().removeprefix(codecs.BOM_UTF8)
+        if job.language == "wasm":
+            source = _from_base64(source)
         if job.language == "shell":  # the other languages accept Windows line ends themselves
             source = source.replace(b"\r\n", b"\n")
         return Program(path=MAIN_FILES[job.language], source=source, inline=True)
@@ -31,3 +34,11 @@ async def program_for(job: Job, snapshot: Snapshot) -> Program:
     if entry.content.size > MAX_JOB_BYTES:
         raise RequestError("too_large", f"A program may take {MAX_JOB_BYTES >> 20} MiB.")
     return Program(path=job.file, source=await snapshot.contents.read(entry.content), inline=False)
+
+
+def _from_base64(text: bytes) -> bytes:
+    try:
+        return base64.b64decode(b"".join(text.split()), validate=True)
+    except ValueError as error:
+        message = f"A wasm job's `code` is its module in base64, and this is not: {error}."
+        raise RequestError("invalid_wasm", message) from None

@@ -2,44 +2,15 @@
 
 from typing import Any
 
-from msgspec import Struct
-from msgspec.structs import replace
-
-from router.budgets import excess, excess_error
-from router.lane import Attempt, Outcome
+from router.journey import Journey
 from router.tickets import Tickets
 from router.transcript import Transcript
 from twolane import Error, Job, Result, Status
-from twolane._job import LaneName
-from twolane._result import AttemptSummary, Route, Usage
+from twolane._result import Route
 
 CANCELLED = Error("cancelled", "The job was cancelled.")
+NAMED_THE_EDGE = "It asked for the edge lane; set `lane` to `auto` to let it move to a container."
 _MAX_MESSAGE_CHARACTERS = 4000
-
-
-class Journey(Struct, kw_only=True):
-    """What has happened to a job so far. It travels with the job to the heavy queue."""
-
-    reason: str = ""
-    attempts: list[AttemptSummary] = []
-    usage: Usage = Usage()
-
-    def add(self, lane: LaneName, outcome: Outcome, verdict: str) -> None:
-        self.attempts.append(
-            AttemptSummary(lane=lane, outcome=verdict, cpu_ms=round(outcome.cpu_ms, 3))
-        )
-        self.usage = Usage(
-            queue_ms=self.usage.queue_ms,
-            wall_ms=round(self.usage.wall_ms + outcome.wall_ms, 3),
-            cpu_ms=round(self.usage.cpu_ms + outcome.cpu_ms, 3),
-            peak_memory_bytes=outcome.peak_memory_bytes,
-            container_ms=round(self.usage.container_ms + outcome.container_ms, 3),
-        )
-
-    def followed_by(self, lane: LaneName, outcome: Outcome, verdict: str) -> "Journey":
-        journey = replace(self, attempts=list(self.attempts))
-        journey.add(lane, outcome, verdict)
-        return journey
 
 
 def bare_result(
@@ -64,6 +35,7 @@ def bare_result(
         base_version=None,
         commit=None,
         usage=journey.usage,
+        artifacts=[],
         labels=job.labels if job else {},
     )
 
@@ -80,19 +52,6 @@ async def output_fields(
             fields[f"{name}_dropped_bytes"] = excerpt.dropped_bytes
             fields[f"{name}_blob"] = attachments.issue(principal, kept)
     return fields
-
-
-def error_of(outcome: Outcome, attempt: Attempt, lane: LaneName, no_move: str) -> Error | None:
-    """`no_move` is a sentence on why the job stayed where it could not run."""
-    if outcome.error:
-        return outcome.error
-    if outcome.status is Status.CANCELLED:
-        return CANCELLED
-    if outcome.need:
-        return unsupported(outcome.need, no_move)
-    if excess(outcome.status, attempt.budget):
-        return excess_error(outcome.status, attempt.budget, lane)
-    return None
 
 
 def unsupported(need: str, no_move: str) -> Error:

@@ -15,10 +15,12 @@ from router.admission import parse_job, unwrapped
 from router.control import LISTEN_AFTER_S, answer_for, cancellations_subject
 from router.endings import end_job, has_ended
 from router.intake import Delivery, Intake
+from router.journey import Handover, Journey
 from router.principal import ACK_WAIT_S, Principal
-from router.results import Journey, bare_result
-from router.run import Handover, Run, Station
+from router.results import bare_result
+from router.run import Run
 from router.seats import Seats
+from router.station import Station
 from twolane import Error, RequestError, ServiceError, Status
 from twolane._job import is_name
 from workspace.stream import Taken

@@ -4,11 +4,12 @@ from twolane._blocking import SyncClient, SyncWorkspace, connect_sync
 from twolane._client import Client, connect
 from twolane._errors import RequestError, ServiceError, TwolaneError
 from twolane._history import FileInfo, LogEntry
-from twolane._job import Job, Limits
-from twolane._result import Commit, Error, Output, Result, Status
+from twolane._job import Job, Limits, Request
+from twolane._result import Artifact, Commit, Error, Output, Result, Status
 from twolane._workspace import Workspace
 
 __all__ = [
+    "Artifact",
     "Client",
     "Commit",
     "Error",
@@ -17,6 +18,7 @@ __all__ = [
     "Limits",
     "LogEntry",
     "Output",
+    "Request",
     "RequestError",
     "Result",
     "ServiceError",

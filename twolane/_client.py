@@ -11,6 +11,7 @@ import anyio
 import anyio.to_thread
 import msgspec
 import nats.errors
+from msgspec.structs import replace
 from nats.aio.msg import Msg
 
 from twolane._announcements import announced, listening
@@ -56,13 +57,13 @@ class Client:
         job_id, payload = _prepared(job, fields)
         payload = await self._channel.wrapped(payload)
         if job_id is None:  # the service says what is wrong with it
-            return _decode_result(await self._channel.send("run", payload))
+            return await self._whole(await self._channel.send("run", payload))
         async with (
             self._hearing_output(job_id, on_output),
             listening(self._connection, f"{PREFIX}.results.{job_id}") as announcement,
         ):
             result = await self._send(job_id, payload)
-            return _decode_result(
+            return await self._whole(
                 result or await announced(announcement, partial(self._ask, job_id))
             )
 
@@ -82,7 +83,7 @@ class Client:
             self._connection, f"{PREFIX}.results.{_checked(job_id)}"
         ) as announcement:
             result = await self._ask(job_id)
-            return _decode_result(
+            return await self._whole(
                 result or await announced(announcement, partial(self._ask, job_id))
             )
 
@@ -92,7 +93,7 @@ class Client:
     async def cancel(self, job_id: str) -> Result:
         """The job's result: `cancelled`, unless it had already ended."""
         reply = await self._channel.send(f"cancel.{_checked(job_id)}")
-        return _decode_result(_known(reply))
+        return await self._whole(_known(reply))
 
     async def logs(
         self, job_id: str, stream: Literal["stdout", "stderr"] = "stdout", *, offset: int = 0
@@ -107,6 +108,17 @@ class Client:
 
     def workspace(self, name: str) -> Workspace:
         return Workspace(self._channel, name)
+
+    async def _whole(self, encoded: bytes) -> Result:
+        """With what the result only refers to."""
+        result, read = _decode_result(encoded), self._channel.read
+        if result.value_blob:
+            value = msgspec.json.decode(await read(result.value_blob))
+            result = replace(result, value=value, value_blob=None)
+        if result.artifacts:
+            whole = [it.holding(await read(it.blob)) if it.blob else it for it in result.artifacts]
+            result = replace(result, artifacts=whole)
+        return result
 
     async def _send(self, job_id: str, payload: bytes) -> bytes | None:
         """If the id was used before, this may already return a result."""

@@ -1,11 +1,11 @@
 """What a caller asks for."""
 
 import re
-from typing import Literal, TypeGuard
+from typing import Any, Literal, TypeGuard
 
-from msgspec import Struct
+from msgspec import UNSET, Struct
 
-Language = Literal["python", "javascript", "shell"]
+Language = Literal["python", "javascript", "typescript", "shell", "wasm"]
 LaneName = Literal["edge", "heavy"]
 
 MAX_MESSAGE_BYTES = 1 << 20
@@ -28,6 +28,15 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     cpus: float | None = None
 
 
+class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What a Workers-style `fetch` handler is called with."""
+
+    url: str
+    method: str = "GET"
+    headers: dict[str, str] = {}
+    body: str | None = None
+
+
 class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """A program and what it needs. Only `language` and one of `code` and `file` are required."""
 
@@ -39,6 +48,9 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_
     stdin: str = ""
     args: list[str] = []
     env: dict[str, str] = {}
+    input: Any = UNSET  # null is an input too
+    request: Request | None = None
+    outputs: list[str] = []
     workspace: str | None = None
     commit: Literal["always", "on_success", "never"] = "always"
     at: int | None = None
@@ -47,4 +59,9 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_
     lane: Literal["auto", "edge", "heavy"] = "auto"
     limits: Limits = Limits()
     image: str | None = None
+    allow_hosts: list[str] = []
     labels: dict[str, str] = {}
+
+    @property
+    def calls_handler(self) -> bool:
+        return self.input is not UNSET or self.request is not None

@@ -1,9 +1,11 @@
 """What a caller gets back."""
 
+import base64
 from enum import StrEnum
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 
 class Status(StrEnum):
@@ -81,6 +83,35 @@ class Blob(Struct, frozen=True, kw_only=True, omit_defaults=True):
     inline: bytes = b""  # instead of tickets, when the bytes are few
 
 
+class Artifact(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    """A file named by the job's `outputs`. On the wire, a large one has `blob` for `content`."""
+
+    path: str
+    media_type: str
+    size: int
+    content: str | None = None
+    encoding: str | None = None  # of `content`: utf-8 or base64
+    blob: Blob | None = None
+
+    @property
+    def data(self) -> bytes:
+        content = self.content or ""
+        return base64.b64decode(content) if self.encoding == "base64" else content.encode()
+
+    def holding(self, data: bytes) -> "Artifact":
+        try:
+            return replace(self, content=data.decode(), encoding="utf-8", blob=None)
+        except UnicodeDecodeError:
+            return replace(
+                self, content=base64.b64encode(data).decode(), encoding="base64", blob=None
+            )
+
+
+class RefusedHost(Struct, frozen=True, kw_only=True):
+    host: str
+    message: str  # says how to allow it
+
+
 class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a job ended. Fields without a default are always on the wire, if only as null."""
 
@@ -96,7 +127,11 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     base_version: int | None
     commit: Commit | None
     usage: Usage
+    artifacts: list[Artifact]
     labels: dict[str, str]
+    artifacts_omitted: int = 0
+    refused_hosts: list[RefusedHost] = []
+    value_blob: Blob | None = None
     stdout_base64: str | None = None
     stderr_base64: str | None = None
     stdout_dropped_bytes: int = 0

@@ -6,7 +6,8 @@ from typing import Annotated
 import msgspec
 from msgspec import Meta, Struct
 
-from twolane import ServiceError
+from router.hosts import HostRule
+from twolane import RequestError, ServiceError
 from twolane._home import Home
 
 Positive = Annotated[float, Meta(gt=0)]
@@ -25,6 +26,14 @@ class Edge(Table, frozen=True):
     move_after_cpu_ms: Positive = 250
 
 
+class EgressSettings(Table, frozen=True):
+    allow_private: list[str] = []
+
+    def __post_init__(self) -> None:
+        for host in self.allow_private:
+            HostRule.parse(host)
+
+
 class Retention(Table, frozen=True):
     days: Positive = 7
     max_gb: Positive = 20
@@ -38,6 +47,7 @@ class Service(Table, frozen=True):
 class Configuration(Table, frozen=True):
     nats: Nats = Nats()
     edge: Edge = Edge()
+    egress: EgressSettings = EgressSettings()
     retention: Retention = Retention()
     service: Service = Service()
 
@@ -48,5 +58,5 @@ def load_configuration(home: Home) -> Configuration:
         return Configuration()
     try:
         return msgspec.convert(tomllib.loads(file.read_text("utf-8-sig")), Configuration)
-    except (ValueError, OSError) as error:
+    except (ValueError, OSError, RequestError) as error:
         raise ServiceError("invalid_configuration", f"{file} cannot be used: {error}") from None

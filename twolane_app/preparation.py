@@ -18,9 +18,12 @@ def load_edge_lane(report: Report) -> Lane:
     from edge_runtime.javascript.runtime import load_javascript
     from edge_runtime.lane import EdgeLane
     from edge_runtime.python.runtime import load_python
+    from edge_runtime.wasi.runtime import WasiGuest
 
+    javascript, python = load_javascript(CACHE_DIR, report), load_python(CACHE_DIR, report)
+    wasi = WasiGuest(CACHE_DIR)
     return EdgeLane(
-        {"javascript": load_javascript(CACHE_DIR, report), "python": load_python(CACHE_DIR, report)}
+        {"javascript": javascript, "typescript": javascript, "python": python, "wasm": wasi}
     )
 
 

@@ -12,9 +12,10 @@ import anyio
 import msgspec
 from msgspec import Struct
 
+from router.hosts import HostRule
 from router.lane import Lane
 from router.presence import Presence
-from router.run import Station
+from router.station import Station
 from router.storage import open_storage
 from router.worker import Worker
 from twolane._job import LaneName
@@ -76,6 +77,7 @@ async def _work(orders: Orders) -> None:
             storage=storage,
             presence=Presence(storage.presence, orders.installation),
             lane=lane,
+            allow_private=list(map(HostRule.parse, configuration.egress.allow_private)),
             move_after_cpu_ms=configuration.edge.move_after_cpu_ms,
         )
         worker = Worker(station, stands_in_for_edge=orders.stands_in_for_edge)

@@ -55,6 +55,11 @@ class Blobs:
             names.append(await self.write_chunk(chunk))
         return Content(size, chunks=tuple(names))
 
+    async def write_as_chunks(self, chunks: AsyncIterable[bytes]) -> Content:
+        """Never inline, however small: for bytes that have to be kept out of a message."""
+        sized = [(len(chunk), await self.write_chunk(chunk)) async for chunk in chunks]
+        return Content(sum(size for size, _ in sized), chunks=tuple(name for _, name in sized))
+
     async def stream(self, content: Content) -> AsyncIterator[bytes]:
         if content.inline:
             yield content.inline

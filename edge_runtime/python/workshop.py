@@ -12,6 +12,7 @@ from edge_runtime.process import Process
 from edge_runtime.python.layout import Layout
 from edge_runtime.python.library import Library
 from edge_runtime.python.state import State, state_of
+from router.egress import Egress
 from router.environment import BASE_ENVIRONMENT
 from router.lane import Attempt, Budget, Program, StreamName
 from twolane import Job, ServiceError
@@ -57,6 +58,7 @@ async def workshop(
         snapshot=Snapshot(None, 0, EmptyTree(), contents, entries),
         keeps_changes=False,
         budget=_BUDGET,
+        egress=Egress(),
         output=transcript,
         cancelled=asyncio.Future(),
     )

@@ -5,7 +5,9 @@ import uuid
 
 from msgspec.structs import replace
 
+from router.egress import Egress
 from router.environment import BASE_ENVIRONMENT
+from router.hosts import HostRule
 from router.lane import MAIN_FILES, Attempt, Budget, Program
 from twolane import Job
 from workspace.entry import Entry, Kind
@@ -64,6 +66,7 @@ async def attempt_for(store, language, code=None, *, committed=None, budget=None
         program = Program(path=job.file, source=source, inline=False)
     else:
         program = Program(path=MAIN_FILES[language], source=code.encode(), inline=True)
+    hosts = [HostRule.parse(each) for each in job.allow_hosts]
     return Attempt(
         job=job,
         program=program,
@@ -71,6 +74,7 @@ async def attempt_for(store, language, code=None, *, committed=None, budget=None
         snapshot=snapshot,
         keeps_changes=True,
         budget=replace(BUDGET, **(budget or {})),
+        egress=Egress(hosts, allowed_private=hosts),  # its mock servers are on loopback
         output=Captured(),
         cancelled=asyncio.Future(),
     )

@@ -1,11 +1,13 @@
 """Commands that run jobs and follow them."""
 
+import base64
 import sys
 import time
 import uuid
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
 import twolane
@@ -23,6 +25,10 @@ _LANGUAGES = {
     ".js": "javascript",
     ".mjs": "javascript",
     ".cjs": "javascript",
+    ".ts": "typescript",
+    ".mts": "typescript",
+    ".cts": "typescript",
+    ".wasm": "wasm",
     ".sh": "shell",
     ".bash": "shell",
 }
@@ -47,6 +53,10 @@ def run(
     ] = None,
     env: Annotated[list[str] | None, typer.Option("--env", "-e", metavar="NAME=VALUE")] = None,
     label: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE")] = None,
+    allow_host: Annotated[list[str] | None, typer.Option(metavar="HOST[:PORT]")] = None,
+    input_json: Annotated[
+        str | None, typer.Option("--input", metavar="JSON", help="Call the handler with this.")
+    ] = None,
     image: Annotated[str | None, typer.Option(help="The container image.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS")] = None,
     memory: Annotated[int | None, typer.Option(metavar="MB")] = None,
@@ -62,9 +72,12 @@ def run(
         "stdin": stdin and _text_of(stdin.read(), "The input"),
         "env": pairs("--env", env),
         "labels": pairs("--label", label),
+        "allow_hosts": allow_host,
         "image": image,
         "limits": {"timeout_s": timeout, "memory_mb": memory},
     }
+    if input_json is not None:
+        job["input"] = _parsed_input(input_json)
     echo = Echo()
     with twolane.connect_sync() as client:
         try:
@@ -75,6 +88,8 @@ def run(
             print_json(result)
         else:
             echo.complete(client, result)
+            if input_json is not None and result.status is Status.SUCCEEDED:
+                print_json(result.value)
             _describe(result)
     raise typer.Exit(_exit_code(result))
 
@@ -84,11 +99,19 @@ def _program(words: list[str], language: str | None, code: str | None) -> dict[s
         if not words:
             raise RequestError("invalid_option", "Give a FILE to run, or -l LANGUAGE -c CODE.")
         file = Path(words.pop(0))
-        code = _text_of(file.read_bytes(), str(file))
-        language = language or _LANGUAGES.get(file.suffix.lower())
+        language, data = language or _LANGUAGES.get(file.suffix.lower()), file.read_bytes()
+        is_binary = language is not None and language.lower() == "wasm"
+        code = base64.b64encode(data).decode() if is_binary else _text_of(data, str(file))
     if language is None:
         raise RequestError("invalid_option", "Say which language it is, such as -l python.")
     return {"language": language, "code": code, "args": words}
+
+
+def _parsed_input(text: str) -> Any:
+    try:
+        return msgspec.json.decode(text)
+    except (ValueError, RecursionError) as error:
+        raise RequestError("invalid_json", f"--input is not JSON: {error}.") from None
 
 
 def _text_of(data: bytes, what: str) -> str:
@@ -99,6 +122,8 @@ def _text_of(data: bytes, what: str) -> str:
 
 
 def _describe(result: Result) -> None:
+    for refusal in result.refused_hosts:
+        complain(refusal.message)
     if result.error:
         complain(f"{result.status}: {result.error.message}")
     if result.lane and sys.stderr.isatty():

@@ -1,0 +1,139 @@
+"""From an attempt's outcome to the job's ending, unless its writes clash and it may run again."""
+
+from typing import Any
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from router import results
+from router.accepted import Accepted
+from router.budgets import excess, excess_error
+from router.endings import Writes, end_job, log_of
+from router.journey import Journey
+from router.lane import Attempt, Outcome
+from router.returns import NO_VALUE, artifact_fields, value_fields
+from router.station import Station
+from router.transcript import Transcript
+from twolane import Error, RequestError, Status
+
+_MAX_RERUN_WALL_MS = 10_000
+_MAX_RERUNS = 20
+_BY_ITSELF = (Status.SUCCEEDED, Status.FAILED)
+_HAD_EFFECT = "it had already sent something that may not be repeated"
+
+
+class Conclusion(Struct, kw_only=True):
+    station: Station
+    accepted: Accepted
+    attempt: Attempt
+    outcome: Outcome
+    transcript: Transcript
+    journey: Journey  # before this attempt
+    reruns: int
+
+    async def reach(self) -> list[str] | None:
+        """End the job, or return the paths that it has to contend for before it runs again."""
+        fields = await self._returned() | await self._output()
+        why_final = self._why_no_rerun()
+        writes = await self._writes(can_wait=why_final is None)
+        try:
+            clashing = await self._end(self.outcome.status, self._error(), fields, writes)
+        except RequestError as refusal:
+            error = Error(refusal.code, refusal.message)
+            return await self._end(Status.DISK_EXCEEDED, error, fields, Writes())
+        if clashing and why_final:
+            error = results.conflict(clashing, why_final)
+            return await self._end(Status.CONFLICT, error, fields, replace(writes, set_aside=True))
+        if clashing:
+            return sorted({*clashing, *(edit.path for edit in writes.edits), *writes.reads.paths})
+        return None
+
+    async def _output(self) -> dict[str, Any]:
+        attachments = self.station.storage.attachments
+        return await results.output_fields(
+            self.transcript, attachments, self.accepted.principal.name
+        )
+
+    async def _returned(self) -> dict[str, Any]:
+        """The value and the artifacts. A handler that gave no value has failed."""
+        job, outcome = self.attempt.job, self.outcome
+        keeping = self.station.storage.attachments, self.accepted.principal.name
+        fields: dict[str, Any] = {}
+        if job.calls_handler and outcome.status in _BY_ITSELF:
+            try:
+                if outcome.value is not None:
+                    fields = await value_fields(outcome.value, *keeping)
+                elif outcome.status is Status.SUCCEEDED:
+                    outcome.status, outcome.error = Status.FAILED, NO_VALUE
+            except RequestError as refusal:
+                outcome.status, outcome.error = Status.FAILED, Error(refusal.code, refusal.message)
+        if job.outputs:
+            snapshot = self.attempt.snapshot
+            fields |= await artifact_fields(job.outputs, snapshot, outcome.changes, *keeping)
+        return fields
+
+    async def _writes(self, *, can_wait: bool) -> Writes:
+        job, outcome, snapshot = self.attempt.job, self.outcome, self.attempt.snapshot
+        workspace = log_of(job, self.station.storage)
+        if workspace is None or (job.commit == "on_success" and outcome.status is Status.FAILED):
+            return Writes()
+        changes = {path: entry for path, entry in outcome.changes.items() if path not in job.files}
+        if job.file:
+            outcome.reads.paths.add(job.file)
+        return Writes(
+            base_version=snapshot.version,
+            edits=await workspace.edits_for(changes, snapshot),
+            reads=outcome.reads,
+            set_aside=outcome.status not in _BY_ITSELF,
+            can_wait=can_wait,
+        )
+
+    async def _end(
+        self, status: Status, error: Error | None, fields: dict[str, Any], writes: Writes
+    ) -> list[str] | None:
+        job, lane = self.attempt.job, self.station.lane.name
+        journey = self.journey.followed_by(lane, self.outcome, status.value)
+        result = replace(
+            results.bare_result(self.accepted.id, status, error, job, journey),
+            exit_code=self.outcome.exit_code,
+            lane=lane,
+            base_version=self.attempt.snapshot.version if job.workspace else None,
+            refused_hosts=self.attempt.egress.refused,
+            **fields,
+        )
+        clash = await end_job(self.station.storage, self.accepted, job, result, writes)
+        return clash.paths if clash else None
+
+    def _error(self) -> Error | None:
+        outcome, budget = self.outcome, self.attempt.budget
+        if outcome.error:
+            return outcome.error
+        if outcome.status is Status.CANCELLED:
+            return results.CANCELLED
+        if outcome.need:
+            return results.unsupported(outcome.need, self._why_no_move())
+        if excess(outcome.status, budget):
+            return excess_error(outcome.status, budget, self.station.lane.name)
+        return None
+
+    def _why_no_move(self) -> str:
+        job = self.attempt.job
+        if job.language == "wasm":
+            return "A wasm job stays at the edge."
+        if job.lane == "edge":
+            return results.NAMED_THE_EDGE
+        if self.attempt.egress.had_effect:
+            return f"It did not move because {_HAD_EFFECT}. Set `lane` to `heavy`."
+        problem = self.station.presence.problem("heavy")
+        return problem.message if problem else "No heavy lane was running when it began."
+
+    def _why_no_rerun(self) -> str | None:
+        if (on_conflict := self.attempt.job.on_conflict) != "rerun":
+            return f"`on_conflict` is `{on_conflict}`"
+        if self.attempt.egress.had_effect:
+            return _HAD_EFFECT
+        if self.outcome.wall_ms >= _MAX_RERUN_WALL_MS:
+            return f"it ran for over {_MAX_RERUN_WALL_MS // 1000} s"
+        if self.reruns >= _MAX_RERUNS:
+            return f"it had already clashed {_MAX_RERUNS} times"
+        return None

@@ -1,0 +1,16 @@
+"""What all of a worker's jobs share."""
+
+from msgspec import Struct
+
+from router.hosts import HostRule
+from router.lane import Lane
+from router.presence import Presence
+from router.storage import Storage
+
+
+class Station(Struct, frozen=True, kw_only=True):
+    storage: Storage
+    presence: Presence
+    lane: Lane
+    move_after_cpu_ms: float
+    allow_private: list[HostRule]
