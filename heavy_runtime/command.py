@@ -1,10 +1,11 @@
 """The command that the agent is asked to run for an attempt."""
 
+import msgspec
 from msgspec import Struct
 
 from heavy_runtime.agent import layout
 from router.lane import Attempt
-from twolane._job import Language
+from twolane._job import Job, Language
 
 _INTERPRETERS: dict[Language, list[str]] = {
     "python": ["python", "python3"],
@@ -20,12 +21,16 @@ class Command(Struct, frozen=True, kw_only=True):
     directory: str
     cpu_ms: float | None
     write_bytes: int
+    calls_handler: bool
 
 
 def command_for(attempt: Attempt) -> Command:
     language, program = attempt.job.language, attempt.program
-    directory = layout.WORKSPACE
-    if not program.inline:
+    directory, env = layout.WORKSPACE, attempt.env
+    if language == "python" and attempt.job.calls_handler and not program.inline:
+        arguments = [f"{layout.LAUNCHERS}/python_launcher.py"]
+        env = env | {"TWOLANE_PROGRAM": program.path}
+    elif not program.inline:
         arguments = [f"./{program.path}" if program.path.startswith(("-", "+")) else program.path]
     elif language == "python":
         arguments = [f"{layout.LAUNCHERS}/python_launcher.py"]
@@ -40,11 +45,19 @@ def command_for(attempt: Attempt) -> Command:
     return Command(
         interpreters=_INTERPRETERS[language],
         arguments=[*arguments, *attempt.job.args],
-        env=attempt.env,
+        env=env,
         directory=directory,
         cpu_ms=attempt.budget.cpu_ms,
         write_bytes=attempt.budget.write_bytes,
+        calls_handler=attempt.job.calls_handler,
     )
+
+
+def handler_call(job: Job) -> bytes:
+    """The file `layout.CALL`."""
+    if job.request is None:
+        return msgspec.json.encode({"input": job.input})
+    return msgspec.json.encode({"request": msgspec.structs.asdict(job.request)})
 
 
 def inline_source(attempt: Attempt) -> bytes:

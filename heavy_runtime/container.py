@@ -21,7 +21,7 @@ logger = logging.getLogger(__name__)
 
 _AGENT_MEMORY_BYTES = 16 << 20  # on top of what the program may use
 _MOST_PROCESSES = 512
-_MOST_SOURCE_BYTES = 80 << 20
+_MOST_SOURCE_BYTES = 144 << 20  # the largest job and the largest value
 
 
 class Container:

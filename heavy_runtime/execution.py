@@ -1,6 +1,7 @@
 """One attempt in a container that is ready: files in, run under its budget, changes out."""
 
 import asyncio
+import posixpath
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,10 +11,10 @@ import anyio
 import msgspec
 from msgspec import Meta, Struct
 
-from heavy_runtime.agent import frames
+from heavy_runtime.agent import frames, layout
 from heavy_runtime.agent_link import AgentLost
 from heavy_runtime.change_collector import ChangeCollector, TooManyChanges
-from heavy_runtime.command import command_for, inline_source
+from heavy_runtime.command import command_for, handler_call, inline_source
 from heavy_runtime.container import Container
 from heavy_runtime.file_sender import send_snapshot
 from router.lane import Attempt, Outcome, StreamName
@@ -61,6 +62,7 @@ class Execution:
         self._most_disk_bytes = attempt.budget.write_bytes  # and what is sent in
         self._started_at: float | None = None
         self._stopped_as: Status | None = None
+        self._value = bytearray()
 
     async def run(self) -> Outcome:
         try:
@@ -83,6 +85,9 @@ class Execution:
         if attempt.program.inline:
             name = attempt.program.path.encode()
             await link.queue(frames.SOURCE, name + b"\0" + inline_source(attempt))
+        if attempt.job.calls_handler:
+            name = posixpath.basename(layout.CALL).encode()
+            await link.queue(frames.SOURCE, name + b"\0" + handler_call(attempt.job))
         await link.queue(frames.STDIN, attempt.job.stdin.encode())
 
     async def _start(self) -> Error | None:
@@ -113,11 +118,17 @@ class Execution:
             raise AgentLost("its agent sent a malformed report") from error
 
     async def _relay_output(self) -> bytes:
+        expected = {*_STREAMS, frames.VALUE, frames.ENDED}
         while True:
-            kind, payload = await self._link.receive({*_STREAMS, frames.ENDED}, patience_s=None)
+            kind, payload = await self._link.receive(expected, patience_s=None)
             if kind == frames.ENDED:
                 return payload
-            self._attempt.output.write(_STREAMS[kind], payload)
+            if kind in _STREAMS:
+                self._attempt.output.write(_STREAMS[kind], payload)
+            elif len(self._value) + len(payload) <= frames.MAX_VALUE_BYTES:
+                self._value += payload
+            else:
+                raise AgentLost("its agent sent too long a value")
 
     async def _guard_time(self, supervision: anyio.CancelScope) -> None:
         await anyio.sleep(self._budget.timeout_s)
@@ -152,6 +163,7 @@ class Execution:
         return Outcome(
             status=status,
             exit_code=ending.exit_code if by_itself else None,
+            value=bytes(self._value) or None,
             wall_ms=ending.wall_ms,
             cpu_ms=ending.cpu_ms,
             peak_memory_bytes=ending.peak_memory_bytes,

@@ -6,6 +6,7 @@ from . import frames, host, layout
 from .directory import Directory
 from .launch import Launcher
 from .program import Program
+from .value import send_value
 
 
 class Agent:
@@ -52,6 +53,8 @@ class Agent:
         host.send(frames.STARTED)
         ending = program.watch(self._stdin, command["cpu_ms"])
         ending["grown_bytes"] = self._directory.scan()
+        if command["calls_handler"]:
+            send_value()
         host.send(frames.ENDED, json.dumps(ending).encode())
 
 

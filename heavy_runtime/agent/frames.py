@@ -7,6 +7,7 @@
                                   <-  STARTED        or REFUSED, if there is nothing to run
                                   <-  STDOUT, STDERR ...
     STOP                          ->                 at any time, or never
+                                  <-  VALUE ...      if a handler returned one
                                   <-  ENDED          every other process is now dead
     COLLECT                       ->
                                   <-  ENTRY DATA*, REMOVED ..., COLLECTED
@@ -18,11 +19,12 @@ import struct
 
 HEADER = struct.Struct(">BI")  # the kind of frame, and the length of its payload
 MAX_PAYLOAD_BYTES = 512 * 1024  # from the agent, which the host does not trust
+MAX_VALUE_BYTES = (64 << 20) + 1  # one more than a value may take, to show that it was longer
 
 HELLO = 1
 ENTRY = 2  # an ENTRY_HEADER and a path; DATA then brings a file's bytes or a link's target
 DATA = 3
-SOURCE = 4  # the text of a program that is not in the working directory
+SOURCE = 4  # the name and the bytes of a file in `layout.SOURCES`
 STDIN = 5
 RUN = 6  # JSON: a `command.Command`
 STARTED = 7
@@ -34,6 +36,7 @@ ENDED = 12  # JSON: an `execution.Ending`
 COLLECT = 13
 REMOVED = 14  # a path
 COLLECTED = 15
+VALUE = 16  # a piece of `layout.VALUE`
 
 ENTRY_HEADER = struct.Struct(">B?Qd")  # kind, executable, size, time of modification
 FILE, DIRECTORY, SYMLINK = range(3)  # as in `workspace.entry.Kind`

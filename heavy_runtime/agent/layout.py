@@ -12,6 +12,8 @@ LOADER = "lib/loader"
 INTERPRETER = "bin/python"
 
 SOURCES = "/.twolane-job"  # in memory: holds a program that is not in the working directory
+CALL = f"{SOURCES}/call.json"  # if there is a handler to call: {"input": ...} or {"request": ...}
+VALUE = f"{SOURCES}/value.json"  # where a launcher writes what the handler returned
 
 
 def python_command(runtime: str) -> list[str]:
