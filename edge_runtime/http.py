@@ -7,7 +7,7 @@ import errno
 import socket
 import ssl
 import zlib
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from typing import Any, Literal
@@ -94,7 +94,14 @@ class HttpSession(httpcore.AsyncNetworkBackend):
         )
 
     async def send(
-        self, method: bytes, url: httpcore.URL, headers: Headers, body: bytes, *, decode: bool
+        self,
+        method: bytes,
+        url: httpcore.URL,
+        headers: Headers,
+        body: bytes,
+        *,
+        decode: bool,
+        on_connected: Callable[[], None] = lambda: None,
     ) -> Response:
         """Sends just these headers, so give `Host` and `Content-Length`. Raises `NetworkError`."""
         self._requests += 1
@@ -110,9 +117,11 @@ class HttpSession(httpcore.AsyncNetworkBackend):
 
         async def trace(event: str, _: Any) -> None:
             if event.endswith("send_request_headers.started"):
-                self._egress.note_effect()
+                on_connected()
+                if method not in _REPEATABLE:
+                    self._egress.note_effect()
 
-        extensions = {} if method in _REPEATABLE else {"trace": trace}
+        extensions = {"trace": trace}
         request = httpcore.Request(
             method, url, headers=headers, content=body, extensions=extensions
         )
