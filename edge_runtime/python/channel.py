@@ -9,14 +9,19 @@ import os
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
+import msgspec
+
 from edge_runtime.endings import Trap, lacks
 from edge_runtime.nodes import FileError, Node, Stream, SystemDirectory
 from edge_runtime.process import Process
+from edge_runtime.python.exchanges import END_OF_RESPONSE, parse_request
 from edge_runtime.python.state import state_of
+from edge_runtime.waiting import on_loop
 
 DESCRIPTOR = 0x7E1A4E00
 
 _MAX_REQUEST_BYTES = 64 * 1024
+_MAX_PARCEL_BYTES = 64 << 20
 _MARSHAL_VERSION = 4  # which every Python that we run on writes and the guest reads
 
 
@@ -41,8 +46,49 @@ async def _job(process: Process, _: bytes) -> bytes:
     path = f"/workspace/{program.path}"
     real_path = path if program.inline else process.files.realpath(path)
     environment = {name.encode(): value.encode() for name, value in attempt.env.items()}
-    job = program.source, path, real_path, [program.path, *attempt.job.args], environment
+    arguments = [program.path, *attempt.job.args]
+    job = program.source, path, real_path, arguments, environment, attempt.job.calls_handler
     return marshal.dumps(job, _MARSHAL_VERSION)
+
+
+async def _input(process: Process, _: bytes) -> bytes:
+    given = process.attempt.job.input
+    return msgspec.json.encode(None if given is msgspec.UNSET else given)
+
+
+async def _piece(process: Process, piece: bytes) -> bytes:
+    parcel = state_of(process).parcel
+    if len(parcel) + len(piece) > _MAX_PARCEL_BYTES:
+        raise lacks(f"sends or returns over {_MAX_PARCEL_BYTES >> 20} MiB at once, the edge's cap")
+    parcel += piece
+    return b""
+
+
+async def _value(process: Process, _: bytes) -> bytes:
+    process.value = state_of(process).take_parcel()
+    return b""
+
+
+async def _send(process: Process, payload: bytes) -> bytes:
+    state = state_of(process)
+    number, _, text = payload.partition(b"\0")
+    request, body = parse_request(text), state.take_parcel()
+    return await on_loop(state.exchanges.send, process, int(number), request, body)
+
+
+async def _receive(process: Process, payload: bytes) -> bytes:
+    exchanges = state_of(process).exchanges
+    number, timeout_s = _fields(payload)
+    if int(number) not in exchanges:
+        return END_OF_RESPONSE
+    return await on_loop(exchanges.receive, int(number), float(timeout_s) if timeout_s else None)
+
+
+async def _hang_up(process: Process, number: bytes) -> bytes:
+    exchanges = state_of(process).exchanges
+    if int(number) in exchanges:
+        await on_loop(exchanges.close, int(number))
+    return b""
 
 
 async def _move(process: Process, need: bytes) -> NoReturn:
@@ -107,6 +153,12 @@ async def _dup2(process: Process, payload: bytes) -> bytes:
 
 _VERBS: dict[bytes, Callable[[Process, bytes], Awaitable[bytes]]] = {
     b"job": _job,
+    b"input": _input,
+    b"piece": _piece,
+    b"value": _value,
+    b"send": _send,
+    b"receive": _receive,
+    b"hang_up": _hang_up,
     b"move": _move,
     b"code": _code,
     b"present": _present,

@@ -13,7 +13,18 @@ from router.environment import HOME
 LIBRARY_PATH = "/usr/local/lib/python3.14"
 ZONES_PATH = "/usr/share/zoneinfo"
 
-_PDB_SETTINGS = f"{HOME}/.pdbrc"  # doctest looks for it
+# The library looks for these, and the container does not have them either.
+_ABSENT = (
+    f"{HOME}/.pdbrc",
+    "/etc/mime.types",
+    "/etc/httpd/mime.types",
+    "/etc/httpd/conf/mime.types",
+    "/etc/apache/mime.types",
+    "/etc/apache2/mime.types",
+    "/usr/local/etc/httpd/conf/mime.types",
+    "/usr/local/lib/netscape/mime.types",
+    "/usr/local/etc/mime.types",
+)
 _SEARCH_PATH = (
     "/usr/local/lib/python314.zip",
     LIBRARY_PATH,
@@ -52,7 +63,7 @@ class Library:
         """If this is the path of one of our files, put it in the job's file system."""
         directory, name = posixpath.split(path)
         # A traceback searches the path for the source of frozen modules.
-        if path == _PDB_SETTINGS or (name.startswith("<frozen ") and directory in _SEARCH_PATH):
+        if path in _ABSENT or (name.startswith("<frozen ") and directory in _SEARCH_PATH):
             raise FileError("ENOENT")
         if (data := self._contents(path)) is not None:
             file = File(0o444)

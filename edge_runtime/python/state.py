@@ -2,6 +2,7 @@
 
 from edge_runtime.nodes import Node
 from edge_runtime.process import Process
+from edge_runtime.python.exchanges import Exchanges
 from edge_runtime.python.layout import SCRATCH, STDOUT, STDOUT_BYTES, STDOUT_USED, Layout
 from edge_runtime.python.library import Library
 
@@ -13,6 +14,8 @@ class State:
         self.layout = layout
         self.library = library
         self.reply = b""  # to the last request on the channel
+        self.parcel = bytearray()  # what the guest has handed over in pieces
+        self.exchanges = Exchanges()
         self.listings: dict[int, list[tuple[str, Node]]] = {}  # by descriptor, last name first
         self._process = process
         self._stdout_taken = 0
@@ -28,7 +31,7 @@ class State:
 
     def path_at(self, address: int) -> str:
         path = self.text_at(address)
-        if self.library and path.startswith(("/usr/", "/home/")):
+        if self.library and path.startswith(("/usr/", "/home/", "/etc/")):
             self.library.mount(self._process.files, path)
         return path
 
@@ -36,6 +39,10 @@ class State:
         """The address of these bytes, with a NUL after them, until the next are lent."""
         self._process.instance.write(self.layout.shared + SCRATCH, data + b"\0")
         return self.layout.shared + SCRATCH
+
+    def take_parcel(self) -> bytes:
+        parcel, self.parcel = self.parcel, bytearray()
+        return bytes(parcel)
 
     def take_stdout(self) -> None:
         """Pass on what the glue has gathered. The guest may be in the middle of adding to it."""

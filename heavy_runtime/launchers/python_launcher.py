@@ -1,4 +1,5 @@
-"""Runs a job's code as `python main.py` would, though the working directory has no such file.
+"""Runs a program as `python main.py` would, where that alone will not do: the working directory
+has no such file, or the program's `handler` is to be called afterwards.
 
 Any image's Python runs this, so it keeps to what 3.8 has. It imports little: every job pays.
 """
@@ -14,9 +15,12 @@ from types import ModuleType, TracebackType
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Awaitable
     from importlib.machinery import ModuleSpec
 
 SOURCE = "/.twolane-job/main.py"
+CALL = "/.twolane-job/call.json"
+VALUE = "/.twolane-job/value.json"
 MAIN = "/workspace/main.py"
 LAUNCHERS = os.path.dirname(__file__)
 
@@ -29,12 +33,25 @@ def load_in_child() -> ModuleType:
     return _run("__mp_main__")
 
 
+def _new_module(name: str, path: str) -> ModuleType:
+    module = sys.modules[name] = ModuleType(name)
+    loader = sys.modules["_frozen_importlib_external"].SourceFileLoader(name, path)
+    vars(module).update(__file__=path, __cached__=None, __builtins__=builtins, __loader__=loader)
+    return module
+
+
+def _run_file(typed_path: str) -> ModuleType:
+    path = os.path.join(os.getcwd(), typed_path)
+    module = _new_module("__main__", path)
+    sys.argv[0] = typed_path
+    with open(path, "rb") as file:
+        source = file.read()
+    exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    return module
+
+
 def _run(name: str) -> ModuleType:
-    module = ModuleType(name)
-    vars(module).update(
-        __file__=MAIN, __cached__=None, __builtins__=builtins, __loader__=globals()["__loader__"]
-    )
-    sys.modules[name] = module
+    module = _new_module(name, MAIN)
     sys.argv[0] = os.path.basename(MAIN)
     if "multiprocessing.spawn" in sys.modules:
         _redirect_children()
@@ -84,6 +101,48 @@ def _redirect_children() -> None:
     spawn["get_preparation_data"] = get_preparation_data
 
 
+def _library_json() -> ModuleType:
+    """Imported unseen, so that the program's own `json.py` still shadows it."""
+    before = set(sys.modules)
+    import json
+
+    for name in set(sys.modules) - before:
+        if name.partition(".")[0] in ("json", "_json"):
+            del sys.modules[name]
+    return json
+
+
+def _call_handler(module: ModuleType, json: ModuleType) -> None:
+    """The edge's guest does the same."""
+    handler = vars(module).get("handler")
+    if not callable(handler):
+        raise SystemExit("The job has an `input`, so its program must define `handler(input)`.")
+    with open(CALL, "rb") as call:
+        given = json.load(call)["input"]
+    value = handler(given)
+    if hasattr(type(value), "__await__"):
+        import asyncio
+
+        value, failure = asyncio.run(_settled(value))
+        if failure is not None:
+            raise failure
+    try:
+        text = json.dumps(value, allow_nan=False, ensure_ascii=False, separators=(",", ":"))
+        data = text.encode()
+    except (TypeError, ValueError) as error:
+        raise SystemExit(f"What `handler` returned is not JSON: {error}") from None
+    with open(VALUE, "wb") as file:
+        file.write(data)
+
+
+async def _settled(awaitable: Awaitable[object]) -> tuple[object, Exception | None]:
+    """An error goes round the event loop, whose frames would be in its traceback."""
+    try:
+        return await awaitable, None
+    except Exception as error:
+        return None, error
+
+
 def _without_launcher(traceback: TracebackType | None) -> TracebackType | None:
     while traceback and traceback.tb_frame.f_globals is globals():
         traceback = traceback.tb_next
@@ -91,10 +150,15 @@ def _without_launcher(traceback: TracebackType | None) -> TracebackType | None:
 
 
 def main() -> None:
+    file = os.environ.pop("TWOLANE_PROGRAM", None)
+    json = _library_json() if os.path.exists(CALL) else None
     if sys.path[0] == LAUNCHERS:
-        sys.path[0] = os.path.dirname(MAIN)
+        sys.path[0] = os.path.dirname(os.path.realpath(file) if file else MAIN)
+    process = os.getpid()
     try:
-        _run("__main__")
+        module = _run_file(file) if file else _run("__main__")
+        if json and os.getpid() == process:  # not in a child that the program forked
+            _call_handler(module, json)
     except SystemExit:
         raise
     except BaseException as error:

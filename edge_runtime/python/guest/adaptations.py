@@ -5,7 +5,7 @@ from collections.abc import Callable
 from posix import getpid
 from types import ModuleType, SimpleNamespace
 
-from . import clock, event_loop, posix_calls, sqlite, stand_ins, word_size
+from . import clock, connections, event_loop, posix_calls, sqlite, stand_ins, word_size
 from .facts import GAPS
 from .host import move
 
@@ -101,6 +101,9 @@ _ADAPTATIONS: dict[str, Callable[[ModuleType], None]] = {
     "compression._common._streams": _setting(sys=SimpleNamespace(maxsize=2**31 - 1)),
     "gettext": _setting(_default_localedir="/dev/null"),  # the container has no translations either
     "_socket": _refusing("inet_pton", "inet_ntop"),  # they take WASI's address families
+    "socket": connections.serve_http_client,
+    "http.client": connections.trust_the_host,
+    "urllib.request": connections.find_no_proxies,
     "hashlib": _withholding("algorithms_available"),
     "sqlite3": _withholding("sqlite_version_info"),
     "decimal": _decimal,

@@ -18,6 +18,7 @@ COMMON = """
     re secrets shlex shutil sqlite3 statistics string struct subprocess sysconfig tempfile textwrap
     threading tomllib traceback types typing unittest unittest.mock urllib.parse uuid weakref
     xml.etree.ElementTree zipfile zoneinfo encodings.ascii encodings.latin_1 encodings.utf_8_sig
+    urllib.request mimetypes
 """
 
 # What importing a module does that cannot be done ahead of time.

@@ -11,17 +11,20 @@ from .environment import variables
 from .host import ask
 
 _path, _source = "", b""
+handler_names: dict[str, object] | None = None  # the program's globals, if it has an input
 
 
 def begin() -> Callable[[], object]:
-    global _path, _source
-    _source, _path, real_path, sys.argv[:], environment = marshal.loads(ask("job"))
+    global _path, _source, handler_names
+    _source, _path, real_path, sys.argv[:], environment, has_input = marshal.loads(ask("job"))
     variables.update(environment)
     sys.path.insert(0, real_path.rpartition("/")[0])
     main = sys.modules["__main__"] = ModuleType("__main__")
     names = vars(main)
     names["__loader__"] = SourceFileLoader("__main__", _path)
     names.update(__builtins__=builtins, __file__=_path, __cached__=None)
+    if has_input:
+        handler_names = names
     return FunctionType(compile(_source, _path, "exec", dont_inherit=True), names)
 
 

@@ -6,6 +6,8 @@ import sys
 from posix import _exit
 from typing import NoReturn
 
+from . import handler, program
+
 _INTERRUPTED = 130
 _UNFLUSHED = 120
 
@@ -16,6 +18,7 @@ _exit_code = 0
 def fail(error: BaseException) -> None:
     """Deal with the exception that ended the program."""
     global _exit_code
+    program.handler_names = None
     if isinstance(error, SystemExit):
         _exit_code = _code_of(error)
         return
@@ -46,7 +49,19 @@ def _code_of(request: SystemExit) -> int:
     return 1
 
 
+def _call_handler() -> BaseException | None:
+    names, program.handler_names = program.handler_names, None
+    try:
+        handler.call(names or {})
+    except BaseException as error:
+        return error
+    return None
+
+
 def finish() -> NoReturn:
+    if program.handler_names is not None and (error := _call_handler()) is not None:
+        fail(error)
+        del error  # its frames may hold files that are still to be closed
     if shut_down := getattr(sys.modules.get("threading"), "_shutdown", None):
         shut_down()
     atexit._run_exitfuncs()

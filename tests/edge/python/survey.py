@@ -72,6 +72,23 @@ def find_gaps(cache_dir):
     )
 
 
+def covered_names(gaps):
+    names = {*gaps.modules, *gaps.errors, *(f"${name}" for name in gaps.variables)}
+    for module, each in gaps.names.items():
+        kinds = each.functions, each.classes, each.constants, each.objects, each.members
+        names.update(f"{module}.{name}" for kind in kinds for name in kind)
+    return names
+
+
+def uncovered(found, listed):
+    """The names that the container has, and for which the edge would have no stand-in.
+
+    Values, texts, the modules linked into the executable and names that have gone are left out:
+    they vary between builds and patch releases.
+    """
+    return sorted(covered_names(found) - covered_names(listed))
+
+
 if __name__ == "__main__":
     found = msgspec.json.encode(find_gaps(platformdirs.user_cache_path("twolane")))
     GAPS_FILE.write_bytes(msgspec.json.format(found, indent=1) + b"\n")

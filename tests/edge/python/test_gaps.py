@@ -3,12 +3,12 @@
 import asyncio
 import json
 
-import msgspec
 import pytest
+from msgspec.structs import replace
 
-from edge_runtime.python.gaps import gaps
+from edge_runtime.python.gaps import ModuleGaps, gaps
 from tests.edge.python.container import ask_container
-from tests.edge.python.survey import INVENTORY, find_gaps
+from tests.edge.python.survey import INVENTORY, find_gaps, uncovered
 from twolane import Status
 
 pytestmark = pytest.mark.anyio
@@ -29,10 +29,20 @@ for each in expected:
 """
 
 
-async def test_the_list_of_gaps_is_current(cache_dir):
+async def test_the_list_of_gaps_covers_what_the_container_has(cache_dir):
     found = await asyncio.to_thread(find_gaps, cache_dir)
-    hint = "run `python -m tests.edge.python.survey`"
-    assert msgspec.to_builtins(found) == msgspec.to_builtins(gaps()), hint
+    assert uncovered(found, gaps()) == [], "run `python -m tests.edge.python.survey`"
+
+
+def test_only_a_name_that_is_not_covered_counts_as_drift():
+    def with_names(**names):
+        return replace(gaps(), names=gaps().names | names)
+
+    listed = with_names(zlib=ModuleGaps(functions=["gone"], constants={"LEVEL": 1}))
+    rebuilt = with_names(zlib=ModuleGaps(constants={"LEVEL": 2}, differing=["VERSION"]))
+    grown = with_names(zlib=ModuleGaps(functions=["new"]))
+    assert uncovered(replace(rebuilt, built_in=[], messages=[]), listed) == []
+    assert uncovered(replace(grown, modules=["extra"]), listed) == ["extra", "zlib.new"]
 
 
 async def test_each_module_of_the_container_is_whole_at_the_edge_or_moves(cache_dir, lane, run):
