@@ -48,11 +48,13 @@ class Process:
         self.descriptors = Descriptors(self.files, attempt.job.stdin.encode(), attempt.output)
         self.started_at = time.monotonic()
         self.peak_memory_bytes = 0
+        self.computing = False  # whether it has outlasted its turn on the event loop
         self.value: bytes | None = None  # the JSON of what the handler returned
         self.state: Any = None  # the language's own
         self.after_turn: Callable[[], None] | None = None  # however the guest's turn ended
         self.instance: Instance
         self._http: HttpSession | None = None
+        self._image_bytes = 0
         self._spent_s = 0.0
         self._turn_began = 0.0
         self._call: Coroutine[Any, Any, int | None] | None = None
@@ -65,9 +67,18 @@ class Process:
         return self._spent_s + (time.thread_time() - self._turn_began if self._turn_began else 0)
 
     @property
+    def own_bytes(self) -> int:
+        """The memory that it does not share with other instances."""
+        return max(self.peak_memory_bytes - self._image_bytes, 0) + self.files.bytes_held
+
+    @property
     def http(self) -> HttpSession:
         self._http = self._http or HttpSession(self.attempt.egress)
         return self._http
+
+    def charge(self, cpu_s: float) -> None:
+        """Bill work done for the guest elsewhere. Only an errand may, as no turn is under way."""
+        self._spent_s += cpu_s
 
     async def start(self, template: Template) -> None:
         """Make the instance. `close` it whatever happens."""
@@ -77,6 +88,7 @@ class Process:
         self.instance.start()
         self._spent_s += time.thread_time() - began
         await self._drive()
+        self._image_bytes = self.peak_memory_bytes
 
     async def call(self, name: str, *arguments: int) -> None:
         """Run an export until it returns. Raises `Stop` or `Trap` if the program ends first."""
@@ -97,6 +109,7 @@ class Process:
     async def _drive(self) -> None:
         done = self._take_turn(_TURN_ON_LOOP_S)
         while not done:
+            self.computing = not self._errand
             if self._errand:
                 await self._run_errand(self._errand)
                 done = self._take_turn(_TURN_ON_LOOP_S)

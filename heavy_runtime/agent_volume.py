@@ -21,7 +21,7 @@ def _files() -> dict[str, Path]:
     here = Path(__file__).parent
     folders = {layout.PACKAGE: here / "agent", "launchers": here / "launchers"}
     return {
-        f"{_SOURCES}/{name}/{file.name}": file
+        f"{_SOURCES}/{name}/{file.name}": file.resolve()  # a link goes in as what it names
         for name, folder in folders.items()
         for file in sorted(folder.iterdir())
         if file.is_file()

@@ -1,15 +1,16 @@
 """The command that the agent is asked to run for an attempt."""
 
-import msgspec
 from msgspec import Struct
 
 from heavy_runtime.agent import layout
+from heavy_runtime.default_image import DEFAULT_IMAGE
 from router.lane import Attempt
-from twolane._job import Job, Language
+from twolane._job import Language
 
 _INTERPRETERS: dict[Language, list[str]] = {
     "python": ["python", "python3"],
     "javascript": ["node"],
+    "typescript": ["node"],
     "shell": ["bash", "sh"],
 }
 
@@ -25,39 +26,46 @@ class Command(Struct, frozen=True, kw_only=True):
 
 
 def command_for(attempt: Attempt) -> Command:
-    language, program = attempt.job.language, attempt.program
+    job, program = attempt.job, attempt.program
     directory, env = layout.WORKSPACE, attempt.env
-    if language == "python" and attempt.job.calls_handler and not program.inline:
+    if job.language in ("javascript", "typescript"):
+        arguments = _node_arguments(attempt)
+    elif job.language == "python" and (program.inline or job.calls_handler):
         arguments = [f"{layout.LAUNCHERS}/python_launcher.py"]
-        env = env | {"TWOLANE_PROGRAM": program.path}
-    elif not program.inline:
-        arguments = [f"./{program.path}" if program.path.startswith(("-", "+")) else program.path]
-    elif language == "python":
-        arguments = [f"{layout.LAUNCHERS}/python_launcher.py"]
-    elif language == "javascript":
-        launcher = f"{layout.LAUNCHERS}/node_launcher.cjs"
-        arguments = ["--require", launcher, f"{layout.WORKSPACE}/{program.path}"]
-    else:
+        if not program.inline:
+            env = env | {"TWOLANE_PROGRAM": program.path}
+    elif program.inline:
         arguments, directory = [program.path], layout.SOURCES
-    if language == "javascript":
-        # By itself Node takes half the container's memory for its heap, and then aborts.
-        arguments.insert(0, f"--max-old-space-size={attempt.budget.memory_bytes >> 20}")
+    else:
+        arguments = [_as_operand(program.path)]
     return Command(
-        interpreters=_INTERPRETERS[language],
-        arguments=[*arguments, *attempt.job.args],
+        interpreters=_INTERPRETERS[job.language],
+        arguments=[*arguments, *job.args],
         env=env,
         directory=directory,
         cpu_ms=attempt.budget.cpu_ms,
         write_bytes=attempt.budget.write_bytes,
-        calls_handler=attempt.job.calls_handler,
+        calls_handler=job.calls_handler,
     )
 
 
-def handler_call(job: Job) -> bytes:
-    """The file `layout.CALL`."""
-    if job.request is None:
-        return msgspec.json.encode({"input": job.input})
-    return msgspec.json.encode({"request": msgspec.structs.asdict(job.request)})
+def _node_arguments(attempt: Attempt) -> list[str]:
+    job, program = attempt.job, attempt.program
+    # By itself Node takes half the container's memory for its heap, and then aborts.
+    arguments = [f"--max-old-space-size={attempt.budget.memory_bytes >> 20}"]
+    # JavaScript may import TypeScript, but another image's Node may be too old for the options.
+    if job.language == "typescript" or job.image in (None, DEFAULT_IMAGE):
+        arguments += ["--experimental-transform-types", "--disable-warning=ExperimentalWarning"]
+    if job.calls_handler:
+        arguments += ["--require", f"{layout.LAUNCHERS}/node_handler.cjs"]
+    if not program.inline:
+        return [*arguments, _as_operand(program.path)]
+    launcher = f"{layout.LAUNCHERS}/node_launcher.cjs"
+    return [*arguments, "--require", launcher, f"{layout.WORKSPACE}/{program.path}"]
+
+
+def _as_operand(path: str) -> str:
+    return f"./{path}" if path.startswith(("-", "+")) else path
 
 
 def inline_source(attempt: Attempt) -> bytes:

@@ -14,9 +14,10 @@ from msgspec import Meta, Struct
 from heavy_runtime.agent import frames, layout
 from heavy_runtime.agent_link import AgentLost
 from heavy_runtime.change_collector import ChangeCollector, TooManyChanges
-from heavy_runtime.command import command_for, handler_call, inline_source
+from heavy_runtime.command import command_for, inline_source
 from heavy_runtime.container import Container
 from heavy_runtime.file_sender import send_snapshot
+from router.handler_call import handler_call
 from router.lane import Attempt, Outcome, StreamName
 from twolane import Error, ServiceError, Status
 

@@ -10,11 +10,19 @@ from edge_runtime.javascript.file_operations import read_file
 from edge_runtime.javascript.operations import PathName, operation
 from edge_runtime.nodes import Directory, File, FileError, Node, SystemDirectory
 from edge_runtime.process import Process
+from router.handler_call import handler_call
 from workspace.paths import MOUNT
 
 Format: TypeAlias = Literal["commonjs", "module", "json", "by syntax"]
 
-_FORMATS: dict[str, Format] = {".cjs": "commonjs", ".mjs": "module", ".json": "json"}
+_FORMATS: dict[str, Format] = {
+    ".cjs": "commonjs",
+    ".cts": "commonjs",
+    ".mjs": "module",
+    ".mts": "module",
+    ".json": "json",
+}
+_TYPESCRIPT = (".ts", ".cts", ".mts")
 _EXTENSIONS = (".js", ".json", ".node")
 _MAX_MANIFEST_BYTES = 1 << 20
 _MAX_BROKEN_TEXT_BYTES = 1 << 20
@@ -23,10 +31,12 @@ _NODE_SETTINGS = ("NODE_", "FORCE_COLOR", "UV_", "LD_")
 _HARMLESS_SETTINGS = ("NODE_ENV", "NODE_NO_WARNINGS")
 
 
-class Source(msgspec.Struct):
+class Source(msgspec.Struct, rename="camel"):
     path: str
     format: Format
     text: str
+    is_type_script: bool
+    calls_handler: bool = False
 
 
 class _Manifest(msgspec.Struct):
@@ -46,7 +56,19 @@ async def start(process: Process) -> Source:
     path = f"{MOUNT}/{attempt.program.path}"
     if not attempt.program.inline and _node_at(process, path):
         path = process.files.realpath(path)
-    return await _source(process, path, attempt.program.source)
+    source = await _source(process, path, attempt.program.source)
+    source.calls_handler = attempt.job.calls_handler
+    return source
+
+
+@operation
+async def read_call(process: Process) -> bytes:
+    return handler_call(process.attempt.job)
+
+
+@operation
+async def deliver_value(process: Process, *, content: bytes) -> None:
+    process.value = content
 
 
 @operation
@@ -103,10 +125,14 @@ async def move(_process: Process, need: str) -> None:
 
 async def _source(process: Process, path: str, data: bytes) -> Source:
     extension = posixpath.splitext(path)[1]
-    if extension not in ("", ".js", *_FORMATS):
+    if extension not in ("", ".js", ".ts", *_FORMATS):
         raise lacks(f"loads a {extension} file, which the edge cannot")
+    if extension in _TYPESCRIPT and "/node_modules/" in path:
+        raise lacks("loads TypeScript from node_modules, which Node refuses")
     format_ = _FORMATS.get(extension) or await _package_format(process, posixpath.dirname(path))
-    return Source(path, format_, data.decode("utf-8-sig", errors="replace"))
+    return Source(
+        path, format_, data.decode("utf-8-sig", errors="replace"), extension in _TYPESCRIPT
+    )
 
 
 async def _package_format(process: Process, path: str) -> Format:

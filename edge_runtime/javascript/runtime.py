@@ -13,7 +13,9 @@ from edge_runtime.endings import Trap
 from edge_runtime.javascript import image, quickjs
 from edge_runtime.javascript.channel import Channel
 from edge_runtime.javascript.host import drain_output, supply
+from edge_runtime.javascript.operations import operation
 from edge_runtime.javascript.surface import SURFACE
+from edge_runtime.javascript.transformer import load_transformer
 from edge_runtime.lane import Guest
 from edge_runtime.machine import Template, engine
 from edge_runtime.process import Process
@@ -63,4 +65,5 @@ def load_javascript(cache_dir: Path, report: Callable[[str], None]) -> Guest:
     recipes = [Path(image.__file__), Path(quickjs.__file__), quickjs.GLUE, SURFACE]
     folder = built(cache_dir, "javascript", [*recipes, *image.GUEST.glob("*.js")], build)
     module = wasmtime.Module.deserialize_file(engine(), str(folder / _COMPILED))
+    operation(load_transformer(cache_dir, report).transform_typescript)
     return _JavaScript(Template(module, supply))

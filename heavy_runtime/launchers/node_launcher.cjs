@@ -1,4 +1,4 @@
-// Preloaded, this lets `node /workspace/main.js` run a job's code, though there is no such file.
+// Preloaded, this lets `node /workspace/main.js` (or .ts) run a job's code, which is no such file.
 // Node itself still chooses between CommonJS and ES module, and no frame of ours is on the stack
 // when the code runs. Workers and forks inherit the preload, so they find the program too.
 const fs = require("node:fs");
@@ -6,8 +6,10 @@ const Module = require("node:module");
 const path = require("node:path");
 const vm = require("node:vm");
 
-const SOURCE = "/.twolane-job/main.js";
-const MAIN = "/workspace/main.js";
+const IS_TYPESCRIPT = fs.existsSync("/.twolane-job/main.ts");
+const NAME = IS_TYPESCRIPT ? "main.ts" : "main.js";
+const SOURCE = `/.twolane-job/${NAME}`;
+const MAIN = `/workspace/${NAME}`;
 const MAIN_URL = `file://${MAIN}`;
 const source = fs.readFileSync(SOURCE, "utf8");
 
@@ -65,7 +67,10 @@ function loadMainThroughHooks() {
     load(url, context, nextLoad) {
       if (url !== MAIN_URL) return outOfTrace(() => nextLoad(url, context));
       if ([...context.conditions].includes("import")) {
-        return { format: "module", source, shortCircuit: true };
+        return { format: IS_TYPESCRIPT ? "module-typescript" : "module", source, shortCircuit: true };
+      }
+      if (IS_TYPESCRIPT) {
+        return { format: context.format ?? "typescript", source, shortCircuit: true };
       }
       // Node tries CommonJS first, and comes back to import the code if that does not compile.
       if (compilesAsCommonJs()) hooks.deregister();

@@ -1,10 +1,12 @@
 // require, and the modules that it loads.
 import { conformInstances } from "./conformance.js";
 import { evaluateScript, lacks, move, perform, unsupported } from "./engine.js";
-import { compile, registerScript } from "./errors.js";
+import { compile, registerOriginal, registerScript } from "./errors.js";
 import { fileURLToPath } from "./file_urls.js";
 import { dirname, resolve } from "./path.js";
+import { positionsIn } from "./source_positions.js";
 import surface from "./surface.js";
+import { javaScriptOf } from "./typescript.js";
 
 const HEAD = "(function (exports, require, module, __filename, __dirname) {";
 const nodeModules = new Set(surface.modules);
@@ -50,9 +52,16 @@ export function findFile(specifier, directory, exact) {
     move(`imports ${specifier}, which is not there`);
 }
 
+export function asJavaScript(source) {
+  if (!source.isTypeScript) return source;
+  const text = javaScriptOf(source.text, source.path);
+  registerOriginal(source.path, source.text, positionsIn(source.text, text));
+  return { ...source, text };
+}
+
 export function loadSource(path) {
   const source = perform("load_module", [path]);
-  return source.failure ? move(`imports ${path}, which it cannot read`) : source;
+  return source.failure ? move(`imports ${path}, which it cannot read`) : asJavaScript(source);
 }
 
 export const withoutHashbang = (
@@ -126,10 +135,11 @@ function prepareMain(path) {
 
 const usualMain = prepareMain("/workspace/main.js"); // made once, rather than in every job
 
+/** Gives the module's exports. */
 export function runCommonJsMain(path, body) {
   const { module, require } = path === usualMain.module.filename ? usualMain : prepareMain(path);
   main = module;
-  run(module, body, require);
+  return run(module, body, require);
 }
 
 export function createRequire(location) {

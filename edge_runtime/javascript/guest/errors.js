@@ -21,14 +21,22 @@ const LIMITS = /call stack|stack overflow|out of memory|too (many|large|long|big
 const MAX_FRAMES = 10;
 
 const scripts = new Map();
+const originals = new Map();
 const engineMessages = new WeakMap();
 let lastSites;
 let compiling = false;
 
 /** Note a program's file, which the engine is given with `prefix` in front. */
-export function registerScript(name, text, prefix) {
-  scripts.set(name, { text, shift: prefix.length });
+export function registerScript(name, text, prefix, path = name) {
+  scripts.set(name, { text, path, shift: prefix.length });
 }
+
+/** Note that a file runs transformed. `locate(line, column)` finds a place in its own `text`. */
+export function registerOriginal(path, text, locate) {
+  originals.set(path, { text, locate });
+}
+
+const originalOf = (file) => originals.get(scripts.get(file)?.path);
 
 export const sourceText = (name) => scripts.get(name).text;
 
@@ -79,7 +87,8 @@ function trace(error, frames) {
     .filter((frame) => frame.file && !isOurs(frame))
     .slice(0, MAX_FRAMES)
     .map(({ file, name, line, column }) => {
-      const place = `${file}:${line}:${column}`;
+      const original = originalOf(file)?.locate(line, column) ?? { line, column };
+      const place = `${file}:${original.line}:${original.column}`;
       return `\n    at ${name && !name.startsWith("<") ? `${name} (${place})` : place}`;
     });
   return heading(error) + lines.join("");
@@ -92,7 +101,9 @@ function requireProgramsFault(error, frames) {
     move(`has syntax that the edge cannot parse (${engineMessages.get(error)})`);
   }
   // An error in our own code means that the program gave it something that it does not expect.
-  if (isOurs(frames.find((frame) => frame.file) ?? {})) {
+  // The caller of handlers is the exception: it runs in Node too, and fails there in the same way.
+  const culprit = frames.find((frame) => frame.file) ?? {};
+  if (isOurs(culprit) && culprit.file !== "./handler.js") {
     move(`calls a built-in function in a way that the edge does not support (${heading(error)})`);
   }
 }
@@ -141,7 +152,7 @@ function onEngineError(error) {
 export function excerpt(error) {
   const [, file, line, column] = /\n {4}at (?:[^\n]* \()?([^\n]+):(\d+):(\d+)/.exec(error.stack) ??
     [];
-  const text = scripts.get(file)?.text.split("\n")[line - 1];
+  const text = (originalOf(file) ?? scripts.get(file))?.text.split("\n")[line - 1];
   if (text === undefined || text.length > 1000) return "";
   return `${file}:${line}\n${text}\n${text.slice(0, column - 1).replace(/[^\t]/g, " ")}^\n\n`;
 }

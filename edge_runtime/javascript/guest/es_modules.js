@@ -39,9 +39,9 @@ export function enter(meta, url) {
   meta.url = url;
 }
 
-function moduleText(url, text) {
+function moduleText(url, { path, text }) {
   const prefix = `${PREFIX}"${url}");`;
-  registerScript(url, text, prefix);
+  registerScript(url, text, prefix, path);
   return prefix + withoutHashbang(text) + SUFFIX;
 }
 
@@ -62,6 +62,7 @@ function requirePlainImport(importer, specifier, isJson) {
 
 function resolveImport(importer, specifier) {
   if (specifier === FROM_SELF) return SELF;
+  if (importer === SELF) return mainUrl;
   const builtin = builtinNamed(specifier);
   if (builtin) return builtin;
   if (!/^(file:\/)?\//.test(importer) || /[%?#\\]/.test(specifier)) {
@@ -83,22 +84,25 @@ function resolveImport(importer, specifier) {
 
 function loadImport(url) {
   if (builtins.has(url)) return builtinText(url);
-  const { path, text, isModule } = sources.get(url);
-  if (isModule) return moduleText(url, text);
+  const source = sources.get(url);
+  if (source.isModule) return moduleText(url, source);
   return `import { requireFile, enter } from "${FROM_SELF}";
     enter({}, "${url}");
-    export default requireFile("${path}");`;
+    export default requireFile("${source.path}");`;
 }
 
 /** The promise of the module's completion. */
-export function runEsModuleMain({ path, text }) {
-  mainUrl = urlOf(path);
+export function runEsModuleMain(source) {
+  mainUrl = urlOf(source.path);
   try {
-    return compile(() => evaluateModule(moduleText(mainUrl, text), mainUrl));
+    return compile(() => evaluateModule(moduleText(mainUrl, source), mainUrl));
   } catch (error) {
     return cannotParse(error);
   }
 }
+
+/** The promise of the main module's namespace. */
+export const importMain = () => import(mainUrl);
 
 // An import cannot be a getter, so a member that we lack is a proxy that moves the job when used.
 export function exported(name, key) {

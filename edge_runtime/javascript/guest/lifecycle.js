@@ -37,7 +37,7 @@ process.exit = function exit(...code) {
   perform("end", [exitCode ?? 0]);
 };
 
-function report(error) {
+export function report(error) {
   if (isError(error)) print(2, `${excerpt(error)}${inspect(error, { depth: 5 })}\n`);
   else print(2, `Uncaught ${inspect(error)}\n`);
 }

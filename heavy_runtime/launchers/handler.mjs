@@ -1,0 +1,1 @@
+../../edge_runtime/javascript/guest/handler.js
