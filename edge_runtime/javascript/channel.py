@@ -8,7 +8,11 @@ import msgspec
 from edge_runtime.endings import lacks
 
 # Importing these registers their operations.
-from edge_runtime.javascript import file_operations, program_operations  # noqa: F401
+from edge_runtime.javascript import (  # noqa: F401
+    file_operations,
+    program_operations,
+    url_operations,
+)
 from edge_runtime.javascript.operations import OPERATIONS, Natural, Work, operation
 from edge_runtime.nodes import FileError
 from edge_runtime.process import Process

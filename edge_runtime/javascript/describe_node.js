@@ -5,7 +5,9 @@ const util = require("node:util");
 
 const OFFERED_MODULES = `assert assert/strict buffer console events fs fs/promises module os path
   path/posix perf_hooks process readline readline/promises timers timers/promises url util`;
-const OFFERED_CLASSES = ["Buffer", "TextDecoder", "TextEncoder"];
+const OFFERED_CLASSES = `AbortController AbortSignal Buffer DOMException Event EventTarget Headers
+  ReadableStream ReadableStreamDefaultController ReadableStreamDefaultReader Request Response
+  TextDecoder TextEncoder URL URLSearchParams`.split(/\s+/);
 const LANGUAGE = require("node:vm").runInNewContext("Object.getOwnPropertyNames(globalThis)");
 
 function nameOf(key) {

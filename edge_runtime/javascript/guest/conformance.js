@@ -3,6 +3,7 @@ import { lacks } from "./engine.js";
 import surface from "./surface.js";
 
 const opaque = new WeakMap();
+const stateful = new WeakSet();
 const traps = new WeakSet();
 
 const keyFor = (name) => (name.startsWith("@@") ? Symbol[name.slice(2)] : name);
@@ -58,6 +59,18 @@ export function conformInstances(prototype, owner) {
 /** Printing this object, or one that inherits from it, would show Node's own workings. */
 export function hideInsides(object, label) {
   opaque.set(object, label);
+}
+
+/** What inherits from this prototype is more than its properties, to a comparison or a copy. */
+export function markAsHavingState(prototype) {
+  stateful.add(prototype);
+}
+
+export function hasHiddenState(object) {
+  for (let owner = object; owner; owner = Object.getPrototypeOf(owner)) {
+    if (stateful.has(owner) || opaque.has(owner)) return true;
+  }
+  return false;
 }
 
 export function requireShowable(object) {

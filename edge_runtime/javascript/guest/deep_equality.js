@@ -1,5 +1,6 @@
 // The comparison behind assert.deepEqual and assert.deepStrictEqual.
 import { enumerableKeys, isObject, kindOf } from "./classes.js";
+import { hasHiddenState } from "./conformance.js";
 import { lacks } from "./engine.js";
 
 const hasEnumerable = (object, key) => Object.prototype.propertyIsEnumerable.call(object, key);
@@ -56,7 +57,7 @@ export function deeplyEqual(first, second, strict) {
       return !strict && !isObject(a) && !isObject(b) && looselyEqual(a, b);
     }
     const kind = kindOf(a);
-    if (!INSIDES[kind] || !INSIDES[kindOf(b)]) {
+    if (!INSIDES[kind] || !INSIDES[kindOf(b)] || hasHiddenState(a)) {
       lacks(`a deep comparison of ${tagOf(a)} and ${tagOf(b)}`);
     }
     if (kind !== kindOf(b) || tagOf(a) !== tagOf(b)) return false;

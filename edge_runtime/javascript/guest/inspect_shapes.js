@@ -71,7 +71,9 @@ function withClassName(stack, error, className) {
 }
 
 function errorShape(error, names, printer, keys) {
-  if (names.name === null || names.tag) lacks("the printed form of an unusual error");
+  if (names.name === null || (names.tag && names.tag !== names.name)) {
+    lacks("the printed form of an unusual error");
+  }
   let stack = String(error.stack || Error.prototype.toString.call(error));
   for (const key of ["name", "message", "stack"]) {
     if (keys.includes(key) && stack.includes(error[key])) keys.splice(keys.indexOf(key), 1);
@@ -111,6 +113,19 @@ export const SHAPES = {
     isList: true,
     prefix: title(names, typedArrayName.call(array), `(${array.length})`),
     items: array.length ? (printer) => elements(array, printer) : undefined,
+  }),
+
+  ArrayBuffer: (buffer, names) => ({
+    prefix: title(names, "ArrayBuffer"),
+    items({ options }) {
+      const shown = new Uint8Array(buffer).subarray(0, options.maxArrayLength);
+      const digits = Array.from(shown, (byte) => byte.toString(16).padStart(2, "0")).join(" ");
+      const more = buffer.byteLength - shown.length;
+      return [
+        `[Uint8Contents]: <${digits}${more ? ` ... ${plural(more, "more byte")}` : ""}>`,
+        `[byteLength]: ${buffer.byteLength}`,
+      ];
+    },
   }),
 
   Map: (map, names, printer) =>

@@ -20,6 +20,7 @@ import { queueMicrotask } from "./tasks.js";
 import { atob, btoa, TextDecoder, TextEncoder } from "./text_codecs.js";
 import * as scheduling from "./timers.js";
 import { util } from "./util.js";
+import { WEB_GLOBALS } from "./web_library.js";
 
 const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } =
   scheduling;
@@ -41,6 +42,7 @@ const performance = new Performance();
 
 const GLOBALS = {
   ...timers,
+  ...WEB_GLOBALS,
   global: globalThis,
   console,
   process,
@@ -72,7 +74,7 @@ const MODULES = {
   "readline/promises": readlinePromises,
   timers: { ...timers, promises: scheduling.timerPromises },
   "timers/promises": scheduling.timerPromises,
-  url: { fileURLToPath },
+  url: { fileURLToPath, URL: WEB_GLOBALS.URL, URLSearchParams: WEB_GLOBALS.URLSearchParams },
   util,
 };
 
@@ -104,7 +106,7 @@ function tmpdir() {
 
 function conformGlobals() {
   // The engine has these, but they do not behave as V8's do.
-  for (const name of ["DOMException", "WeakRef", "FinalizationRegistry"]) delete globalThis[name];
+  for (const name of ["WeakRef", "FinalizationRegistry"]) delete globalThis[name];
   for (const name of ["caller", "arguments"]) delete Function.prototype[name];
   for (const name of Object.getOwnPropertyNames(globalThis)) {
     if (!/^[A-Z]/.test(name) || !Object.hasOwn(surface.members, name)) continue;
