@@ -163,6 +163,16 @@ def serve_http_client(sockets: ModuleType) -> None:
     vars(sockets)["create_connection"] = replacement
 
 
+def rehearse(request: ModuleType) -> None:
+    """Fetch from a host that is not there, so that a job finds the library's code warm."""
+    reply = b"DHTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nContent-Length: 2\r\n\r\n{}"
+    real, globals()["ask"] = ask, lambda *_: reply
+    for scheme in ("http", "https"):
+        with request.build_opener().open(f"{scheme}://rehearsal/?a", timeout=1) as response:
+            response.read()
+    globals()["ask"] = real
+
+
 def trust_the_host(client: ModuleType) -> None:
     vars(client)["_create_https_context"] = lambda http_version: DefaultContext()
 

@@ -13,7 +13,7 @@ from _frozen_importlib import FrozenImporter
 from _frozen_importlib_external import PathFinder
 from types import CodeType, FunctionType, ModuleType
 
-from . import finders, notation, preloads, program, shutdown, suspects
+from . import connections, finders, notation, preloads, program, shutdown, suspects
 from .adaptations import adapt
 from .environment import variables
 from .facts import GAPS, LIBRARY, PREFIX, SOURCES
@@ -114,6 +114,8 @@ def _preload() -> type[BaseException]:
     _load_without("confstr", "subprocess")  # it would ask for the C library's version
     preloads.load([*preloads.COMMON.split(), *late])
     notation.adopt(sys.modules["json"])
+    for _ in range(_REHEARSALS):
+        connections.rehearse(sys.modules["urllib.request"])
     sqlite_error: type[BaseException] = sys.modules["_sqlite3"].DatabaseError
     variables.clear()
     atexit._clear()
