@@ -35,7 +35,8 @@ class Filesystem:
         self.snapshot = snapshot
         self.reads = Reads()
         self.umask = 0o022
-        self._bytes_left = write_bytes
+        self.bytes_held = 0
+        self._write_bytes = write_bytes
         self.root = SystemDirectory(0o755)
         self.workspace = self.cwd = Directory(0o755, origin="")
         self.tmp = Directory(0o1777)
@@ -48,8 +49,8 @@ class Filesystem:
         self.root.attach("dev", devices)
 
     def charge(self, size: int) -> None:
-        self._bytes_left -= size
-        if self._bytes_left < 0:
+        self.bytes_held += size
+        if self.bytes_held > self._write_bytes:
             raise Stop(Status.DISK_EXCEEDED)
 
     def child(self, directory: Directory, name: str) -> Node | None:

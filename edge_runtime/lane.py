@@ -8,9 +8,14 @@ from edge_runtime.changes import collect_changes
 from edge_runtime.endings import Stop, Trap, exits, lacks
 from edge_runtime.machine import MAX_INSTANCES
 from edge_runtime.process import Process
-from router.lane import Attempt, Outcome
+from router.lane import OUTGROWN, Attempt, Outcome
 from twolane import Error
 from twolane._job import LaneName, Language
+from workspace.paths import MAX_PATH_BYTES
+
+_MAX_COMPUTING = 32
+_MAX_OWN_BYTES = 1 << 30
+_WEIGH_EVERY_S = 0.02
 
 
 class Guest(Protocol):
@@ -24,10 +29,23 @@ class Guest(Protocol):
 
 class EdgeLane:
     name: LaneName = "edge"
-    capacity = MAX_INSTANCES
 
     def __init__(self, guests: Mapping[Language, Guest]) -> None:
         self._guests = guests
+        self._processes: set[Process] = set()
+        self._strained = False
+        self._weighed_at = 0.0
+
+    @property
+    def capacity(self) -> int:
+        """Waiting is cheap. But while many jobs compute or hold memory, more had better queue."""
+        if (now := time.monotonic()) - self._weighed_at > _WEIGH_EVERY_S:
+            self._weighed_at = now
+            self._strained = (
+                sum(each.computing for each in self._processes) >= _MAX_COMPUTING
+                or sum(each.own_bytes for each in self._processes) >= _MAX_OWN_BYTES
+            )
+        return len(self._processes) if self._strained else MAX_INSTANCES
 
     async def problem(self) -> Error | None:
         return None
@@ -39,13 +57,19 @@ class EdgeLane:
         process = Process(attempt)
         ending = await self._run_to_its_end(process)
         wall_s = time.monotonic() - process.started_at
+        dropped = attempt.on_trial and ending.status in OUTGROWN and not attempt.cancelled.done()
+        changes = (
+            await collect_changes(process.files) if attempt.keeps_changes and not dropped else {}
+        )
+        if any(len(path.encode()) > MAX_PATH_BYTES for path in changes):
+            ending, changes = lacks("makes a path longer than a workspace holds"), {}
         return Outcome(
             status=ending.status,
             exit_code=ending.exit_code,
             need=ending.need,
             error=ending.error,
             value=process.value,
-            changes=await collect_changes(process.files) if attempt.keeps_changes else {},
+            changes=changes,
             reads=process.files.reads,
             wall_ms=wall_s * 1000,
             cpu_ms=process.cpu_s * 1000,
@@ -53,6 +77,7 @@ class EdgeLane:
         )
 
     async def _run_to_its_end(self, process: Process) -> Stop:
+        self._processes.add(process)
         try:
             await self._guests[process.attempt.job.language].run(process)
         except Stop as stop:
@@ -62,6 +87,7 @@ class EdgeLane:
                 return lacks("recurses deeper than the edge's stack allows")
             return lacks("does something that the edge's interpreter cannot")
         finally:
+            self._processes.remove(process)
             process.close()
             await process.disconnect()
         return exits(0)

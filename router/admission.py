@@ -13,9 +13,10 @@ from msgspec.structs import replace
 from router.budgets import check_limits
 from router.hosts import HostRule
 from router.tickets import Tickets
-from twolane import Job, Limits, Request, RequestError
+from twolane import Job, Limits, Request, RequestError, ServiceError
 from twolane._job import MAX_JOB_BYTES, MAX_MESSAGE_BYTES, NAME_RULE, Language, is_name
 from twolane._messages import Envelope
+from workspace.blobs import CONTENT_LOST
 from workspace.paths import ancestors_of, clean_path
 
 _MAX_NESTING = 100
@@ -45,7 +46,14 @@ async def unwrapped(message: bytes, principal: str, attachments: Tickets) -> byt
             f"The message has {size:,} bytes, and the limit is {limit >> 20} MiB. Put large "
             f"files in a workspace; twolane's own clients carry up to {MAX_JOB_BYTES >> 20} MiB.",
         )
-    return await attachments.blobs.read(attachments.redeem(principal, blob)) if blob else message
+    try:
+        return (
+            await attachments.blobs.read(attachments.redeem(principal, blob)) if blob else message
+        )
+    except ServiceError as error:
+        if error.code != CONTENT_LOST:
+            raise
+        raise RequestError(error.code, f"{error} Attach the message again.") from None
 
 
 def parse_job(data: bytes, job_id: str) -> Job:
@@ -187,13 +195,11 @@ def _choice(name: str, typed: object) -> str:
 def _check_known(fields: Iterable[str], known: tuple[str, ...], owner: str) -> None:
     for name in fields:
         if name not in known:
-            (nearest,) = difflib.get_close_matches(name[:40].lower(), known, n=1, cutoff=0)
-            in_limits = known is Job.__struct_fields__ and name in Limits.__struct_fields__
-            raise RequestError(
-                "unknown_field",
-                f"{owner} has no field {_shown(name)}. "
-                f"Did you mean {f'limits.{name}' if in_limits else nearest!r}?",
-            )
+            nested = Limits.__struct_fields__ if known is Job.__struct_fields__ else ()
+            (near,) = difflib.get_close_matches(name[:40].lower(), known + nested, n=1, cutoff=0)
+            meant = f"limits.{near}" if near in nested else near
+            message = f"{owner} has no field {_shown(name)}. Did you mean {meant!r}?"
+            raise RequestError("unknown_field", message)
 
 
 def _either(words: tuple[str, ...]) -> str:

@@ -15,6 +15,7 @@ from router.returns import NO_VALUE, artifact_fields, value_fields
 from router.station import Station
 from router.transcript import Transcript
 from twolane import Error, RequestError, Status
+from workspace.entry import INLINE_BYTES
 
 _MAX_RERUN_WALL_MS = 10_000
 _MAX_RERUNS = 20
@@ -45,7 +46,8 @@ class Conclusion(Struct, kw_only=True):
             error = results.conflict(clashing, why_final)
             return await self._end(Status.CONFLICT, error, fields, replace(writes, set_aside=True))
         if clashing:
-            return sorted({*clashing, *(edit.path for edit in writes.edits), *writes.reads.paths})
+            written = (edit.path for edit in writes.edits)
+            return list(dict.fromkeys([*clashing, *written, *writes.reads.paths]))
         return None
 
     async def _output(self) -> dict[str, Any]:
@@ -78,6 +80,10 @@ class Conclusion(Struct, kw_only=True):
         if workspace is None or (job.commit == "on_success" and outcome.status is Status.FAILED):
             return Writes()
         changes = {path: entry for path, entry in outcome.changes.items() if path not in job.files}
+        for path, entry in changes.items():
+            if entry and len(entry.content.inline) > INLINE_BYTES:  # one of `files`, renamed
+                stored = await snapshot.contents.write(entry.content.inline)
+                changes[path] = replace(entry, content=stored)
         if job.file:
             outcome.reads.paths.add(job.file)
         return Writes(
@@ -125,7 +131,7 @@ class Conclusion(Struct, kw_only=True):
         if self.attempt.egress.had_effect:
             return f"It did not move because {_HAD_EFFECT}. Set `lane` to `heavy`."
         problem = self.station.presence.problem("heavy")
-        return problem.message if problem else "No heavy lane was running when it began."
+        return problem.message if problem else "It was cancelled before it could move."
 
     def _why_no_rerun(self) -> str | None:
         if (on_conflict := self.attempt.job.on_conflict) != "rerun":

@@ -26,7 +26,6 @@ from workspace.record import Author
 from workspace.snapshot import Tree
 from workspace.workspace import Ended, Ending, Workspace
 
-_PAGE_ENTRIES = 4000
 _PAGE_BYTES = 600_000
 _MAX_LOG_PAGE = 1000
 _KINDS: dict[Kind, FileKind] = {
@@ -62,13 +61,12 @@ class FileDesk:
                 f"There is no {path!r} in version {version.number} of {request.workspace}.",
             )
         children, room = {}, _PAGE_BYTES
-        for name, child in version.children(path, request.after, _PAGE_ENTRIES).items():
+        for name, child in version.children_after(path, request.after):
             children[name] = self._stored_file(child)
             if (room := room - len(msgspec.json.encode((name, children[name])))) < 0:
                 break
-        more = room < 0 or len(children) == _PAGE_ENTRIES
         return Listing(
-            version.number, path, self._stored_file(entry), children, name if more else None
+            version.number, path, self._stored_file(entry), children, name if room < 0 else None
         )
 
     async def write(self, request: WriteRequest) -> Written:

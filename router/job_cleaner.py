@@ -2,19 +2,24 @@
 
 import logging
 import time
+from contextlib import aclosing
 
 import anyio
 import msgspec
+from msgspec.structs import replace
 
+from router.accepted import Accepted
 from router.journey import Handover
 from router.principal import CONSUMER, Principal
 from router.storage import Storage
 from twolane import ServiceError
-from workspace.stream import Stream
+from twolane._job import is_name
+from workspace.stream import Message, Stream
 
 _log = logging.getLogger("twolane")
 _EVERY_S = 600
-_UPLOADED_BEFORE_JOB_S = 3600  # a large job's blob is a little older than the job
+_BATCH = 1000
+_UPLOADED_BEFORE_JOB_S = 300  # a large job's blob is a little older than the job
 
 
 async def clean_for_ever(storage: Storage, keep_s: float, keep_bytes: int) -> None:
@@ -44,12 +49,28 @@ async def _drop_jobs(principal: Principal, before_s: float, share: float) -> flo
     wanted = max(
         await _first_since(principal.jobs, before_s), state.first_seq + int(state.messages * share)
     )
-    if (first_kept := min(wanted, await _first_unfinished(principal))) > max(state.first_seq, 1):
-        await principal.jobs.purge(before=first_kept)
+    first_kept = min(wanted, await _first_unfinished(principal))
+    if state.messages and first_kept > state.first_seq:
+        batch: list[Message] = []
+        replay = principal.jobs.replay(principal.public("jobs.>"), state.first_seq, first_kept - 1)
+        async with aclosing(replay) as jobs:
+            async for job in jobs:
+                batch.append(replace(job, data=b""))
+                if len(batch) == _BATCH or job.seq == first_kept - 1:
+                    await _drop_batch(principal, batch)
+                    batch = []
     oldest = await principal.jobs.first_from(1)
-    oldest_s = oldest.time.timestamp() if oldest else now
-    await _drop_before(principal.results, oldest_s)  # no result is older than its job
-    return oldest_s
+    return oldest.time.timestamp() if oldest else now
+
+
+async def _drop_batch(principal: Principal, jobs: list[Message]) -> None:
+    """Results first: one that outlived its job would be taken for that of the id's next job."""
+    await _drop_before(principal.results, jobs[-1].time.timestamp())  # none is older than its job
+    for job in jobs:
+        job_id = Accepted.stored_as(principal, job).id
+        if is_name(job_id) and await principal.result(job_id):
+            await principal.results.purge(subject=principal.private("result", job_id))
+    await principal.jobs.purge(before=jobs[-1].seq + 1)
 
 
 async def _first_unfinished(principal: Principal) -> int:

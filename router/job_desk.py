@@ -24,7 +24,7 @@ from twolane._messages import Bytes, LogsRequest, Standing
 from workspace.entry import CHUNK_BYTES
 from workspace.stream import Taken
 
-_WORKER_STOPS_WITHIN_S = 15
+_WORKER_STOPS_WITHIN_S = 6  # well within the time that a client waits for a reply
 
 
 class _Identified(Struct):

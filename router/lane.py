@@ -20,6 +20,8 @@ MAIN_FILES: dict[Language, str] = {
     "shell": "main.sh",
     "wasm": "main.wasm",
 }
+# An attempt on trial that ends so is dropped, and its job moves.
+OUTGROWN = (Status.UNSUPPORTED, Status.CPU_EXCEEDED, Status.OUT_OF_MEMORY, Status.DISK_EXCEEDED)
 
 
 class Output(Protocol):
@@ -61,6 +63,7 @@ class Attempt(Struct, kw_only=True):
     egress: Egress
     output: Output
     cancelled: asyncio.Future[None]  # once done, stop the program and return `cancelled`
+    on_trial: bool = False
 
 
 class Outcome(Struct, kw_only=True):
@@ -87,7 +90,7 @@ class Lane(Protocol):
 
     @property
     def capacity(self) -> int:
-        """How many attempts a worker should give this lane at once."""
+        """How many attempts a worker should have with this lane now. At first, the most ever."""
 
     async def problem(self) -> Error | None:
         """Why this lane cannot run jobs at the moment, with the fix."""

@@ -1,5 +1,6 @@
 """Which lanes have workers, on any host, and whether they can run jobs."""
 
+import time
 from contextlib import suppress
 
 import anyio
@@ -20,6 +21,7 @@ class Presence:
         self._stream = stream
         self._host = host
         self._problems: dict[LaneName, Error | None] = {}
+        self._missed_at: dict[LaneName, float | None] = {}  # of each lane that has ever worked
 
     def problem(self, lane: LaneName) -> Error | None:
         """As of a few seconds ago."""
@@ -34,8 +36,19 @@ class Presence:
             report := await self._stream.first_from(sequence, f"{_SUBJECT}.{lane}.*")
         ):
             problem, sequence = _decode(report.data), report.seq + 1
+        if problem is None:
+            self._missed_at[lane] = None
+        elif sequence == 1 and time.monotonic() < self._excused_until(lane):
+            problem = None
         self._problems[lane] = problem
         return problem
+
+    def _excused_until(self, lane: LaneName) -> float:
+        """After a pause, as when a laptop sleeps, every report has lapsed until it is renewed."""
+        if lane not in self._missed_at:
+            return 0
+        self._missed_at[lane] = missed_at = self._missed_at[lane] or time.monotonic()
+        return missed_at + 2 * _REFRESH_S
 
     async def refresh(self, own: Lane) -> None:
         problem = msgspec.json.encode(await own.problem())

@@ -6,16 +6,15 @@ import codecs
 from router.lane import MAIN_FILES, Program
 from twolane import Job, RequestError
 from twolane._job import MAX_JOB_BYTES
-from workspace.entry import Entry, Kind
+from workspace.entry import Content, Entry, Kind
 from workspace.snapshot import Snapshot
 from workspace.store import Store
 
 
 async def snapshot_for(job: Job, store: Store) -> Snapshot:
-    files = {
-        path: Entry(Kind.FILE, await store.blobs.write(text.encode()))
-        for path, text in job.files.items()
-    }
+    # Inline whatever their size, as they are never to be stored.
+    laid = ((path, text.encode()) for path, text in job.files.items())
+    files = {path: Entry(Kind.FILE, Content(len(data), data)) for path, data in laid}
     return await store.snapshot(job.workspace, job.at, files)
 
 

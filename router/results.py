@@ -63,5 +63,5 @@ def conflict(paths: list[str], why_final: str) -> Error:
     return Error(
         "conflict",
         f"Another commit changed {', '.join(map(repr, paths[:5]))}{more} while this job ran, so "
-        f"its changes were set aside. It was not run again because {why_final}.",
+        f"its changes were not committed. It was not run again because {why_final}.",
     )

@@ -17,7 +17,7 @@ from router.endings import end_job, log_of
 from router.environment import BASE_ENVIRONMENT
 from router.hosts import HostRule
 from router.journey import Handover, Journey
-from router.lane import Attempt, Outcome, Program
+from router.lane import OUTGROWN, Attempt, Outcome, Program
 from router.live_output import LiveOutput
 from router.programs import program_for, snapshot_for
 from router.station import Station
@@ -26,7 +26,6 @@ from workspace.snapshot import Snapshot
 from workspace.stream import Taken
 
 _EDGE_OUTPUT_HOLD_S = 0.25
-_OUTGROWN = (Status.UNSUPPORTED, Status.CPU_EXCEEDED, Status.OUT_OF_MEMORY, Status.DISK_EXCEEDED)
 
 
 class Run:
@@ -43,6 +42,7 @@ class Run:
         self._journey = journey or Journey()
         self._workspace = log_of(job, station.storage)
         self._edge_only = job.lane == "edge" or job.language == "wasm"
+        self._free_to_move = self._lane.name == "edge" and not self._edge_only
         self._reruns = 0
 
     def cancel(self) -> None:
@@ -55,9 +55,9 @@ class Run:
             while contested := await self._try_once():
                 assert self._workspace
                 if self._reruns == 0:
-                    await turn.enter_async_context(
-                        self._workspace.turns.take(self.accepted.key, contested)
-                    )
+                    place = self._workspace.turns.queue(self.accepted.key, contested)
+                    ready = await turn.enter_async_context(place), self.cancelled
+                    await asyncio.wait(ready, return_when=asyncio.FIRST_COMPLETED)
                 self._reruns += 1
 
     async def end_without_running(self, status: Status, error: Error) -> None:
@@ -78,11 +78,9 @@ class Run:
             await self.end_without_running(Status.CANCELLED, results.CANCELLED)
             return None
 
-        may_move = self._lane.name == "edge" and not self._edge_only and self._heavy_is_ready()
-        attempt, live = self._begin_attempt(program, snapshot, on_trial=may_move)
+        attempt, live = self._begin_attempt(program, snapshot)
         outcome = await self._lane.run(attempt)
-        bound = attempt.egress.had_effect or self.cancelled.done()
-        if may_move and outcome.status in _OUTGROWN and not bound:
+        if outcome.status in OUTGROWN and await self._may_move(attempt):
             await self._drop(outcome, live, "moved")
             await self._hand_over(
                 outcome.need or f"{excess(outcome.status, attempt.budget)} at the edge"
@@ -101,6 +99,11 @@ class Run:
         if contested:
             await self._drop(outcome, live, "rerun")
         return contested
+
+    async def _may_move(self, attempt: Attempt) -> bool:
+        if not self._free_to_move or attempt.egress.had_effect or self.cancelled.done():
+            return False
+        return attempt.on_trial or not await self._station.presence.problem_now("heavy")
 
     async def _drop(self, outcome: Outcome, live: LiveOutput, verdict: str) -> None:
         await live.withdraw()
@@ -150,16 +153,15 @@ class Run:
         with suppress(Taken):
             await principal.heavy.append(principal.private("heavy", sequence), pointer)
 
-    def _begin_attempt(
-        self, program: Program, snapshot: Snapshot, *, on_trial: bool
-    ) -> tuple[Attempt, LiveOutput]:
+    def _begin_attempt(self, program: Program, snapshot: Snapshot) -> tuple[Attempt, LiveOutput]:
         self._journey = self._journey.resumed((time.time() - self.accepted.time_s) * 1000)
         budget = full_budget = budget_for(self.job, self._lane.name)
+        on_trial = self._free_to_move and self._heavy_is_ready()
         if on_trial and budget.cpu_ms:
             budget = replace(budget, cpu_ms=min(budget.cpu_ms, self._station.move_after_cpu_ms))
 
         def end_trial() -> None:
-            attempt.budget = full_budget
+            attempt.budget, attempt.on_trial = full_budget, False
 
         hosts = list(map(HostRule.parse, self.job.allow_hosts))
         self.live = LiveOutput(
@@ -175,6 +177,7 @@ class Run:
             snapshot=snapshot,
             keeps_changes=self._workspace is not None or bool(self.job.outputs),
             budget=budget,
+            on_trial=on_trial,
             egress=Egress(hosts, self._station.allow_private, on_effect=end_trial),
             output=self.live.transcript,
             cancelled=self.cancelled,

@@ -16,8 +16,12 @@ _POLL_S = 0.05
 
 
 def service_url() -> str:
-    if url := os.environ.get("NATS_URL"):
-        return url
+    url = os.environ.get("NATS_URL")
+    # After `twolane env`, the variable names the local service, which may since have left.
+    return url if url and not Home().issued(url) else local_service_url()
+
+
+def local_service_url() -> str:
     home = Home()
     if address := home.address():
         return address.url

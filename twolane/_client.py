@@ -173,9 +173,23 @@ def _prepared(job: JobLike, fields: dict[str, Any]) -> tuple[str | None, bytes]:
             return None, text
     given = msgspec.to_builtins(job) if isinstance(job, Job) else job or {}
     merged = {**given, **fields}
+    for name in merged.keys() & {"code", "stdin", "files"}:
+        if name != "code" or str(merged.get("language")).lower() != "wasm":
+            merged[name] = _as_text(name, merged[name])
     if merged.get("id") is None:
         merged["id"] = uuid.uuid4().hex
     return merged["id"] if is_name(merged["id"]) else None, encoded(merged)
+
+
+def _as_text(field: str, value: Any) -> Any:
+    """JSON would turn bytes into base64, which only a wasm job's `code` should be."""
+    if isinstance(value, Mapping):
+        return {name: _as_text(field, each) for name, each in value.items()}
+    try:
+        return value.decode() if isinstance(value, bytes | bytearray) else value
+    except UnicodeDecodeError:
+        message = f"`{field}` takes text, and these bytes are not UTF-8. Put them in a workspace."
+        raise RequestError("invalid_text", message) from None
 
 
 def _checked(job_id: str) -> str:

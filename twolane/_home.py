@@ -2,6 +2,7 @@
 
 import os
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import msgspec
 import platformdirs
@@ -25,6 +26,7 @@ class Home:
             else platformdirs.user_data_path("twolane")
         )
         self.address_file = self.path / "service.json"
+        self.identity_file = self.path / "identity.json"
         self.log_file = self.path / "service.log"
 
     def create(self) -> None:
@@ -50,6 +52,14 @@ class Home:
         except FileNotFoundError:
             return None
         return address if self.is_served() else None
+
+    def issued(self, url: str) -> bool:
+        """Whether this URL holds the credential of this home's admin."""
+        try:
+            key: str = msgspec.json.decode(self.identity_file.read_bytes())["admin_key"]
+            return urlsplit(url).password == key
+        except (OSError, ValueError):
+            return False
 
     def write_private(self, file: Path, data: bytes) -> None:
         """Whole or not at all, and for the owner's eyes only."""

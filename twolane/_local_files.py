@@ -24,6 +24,8 @@ def local_files(source: Path) -> list[tuple[str, LocalFile]]:
     found, pending = [], [("", source.resolve(strict=True))]
     while pending:
         relative, path = pending.pop()
+        if relative.encode(errors="ignore") != os.fsencode(relative):
+            raise RequestError("invalid_path", f"The name of {bytes(path)!r} is not UTF-8.")
         status = path.lstat()
         if stat.S_ISDIR(status.st_mode):
             found.append((relative, LocalFile(path, "directory")))

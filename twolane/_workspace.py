@@ -7,7 +7,7 @@ import uuid
 from collections.abc import AsyncIterator, Mapping
 from pathlib import Path
 
-from twolane._channel import Channel, hash_in
+from twolane._channel import Channel, encoded, hash_in
 from twolane._errors import RequestError
 from twolane._history import FileInfo, LogEntry
 from twolane._local_files import local_files, place_file
@@ -23,6 +23,7 @@ from twolane._messages import (
 from twolane._result import Blob, Commit
 
 _LOG_PAGE = 1000
+_MANIFEST_BYTES = 60 << 20  # a folder whose names and small files take more needs several commits
 
 
 class Workspace:
@@ -64,14 +65,26 @@ class Workspace:
         found = local_files(source)
         known = await self._tickets_by_hash(root)
         files: dict[str, StoredFile | None] = {}
+        commit, room = None, _MANIFEST_BYTES
         for relative, each in found:
+            if room < 0:
+                commit, files, room = (
+                    await self._commit(files, labels) or commit,
+                    {},
+                    _MANIFEST_BYTES,
+                )
             if each.kind == "file":
                 with each.path.open("rb") as opened:
                     content = await self._channel.upload(opened, "put", known)
             else:
                 content = Blob(size=len(each.target), inline=each.target)
-            files[posixpath.join(root, relative)] = StoredFile(each.kind, content, each.executable)
-        return await self._commit(files, labels)
+            inside, file = (
+                posixpath.join(root, relative),
+                StoredFile(each.kind, content, each.executable),
+            )
+            files[inside] = file
+            room -= len(encoded((inside, file)))
+        return await self._commit(files, labels) or commit
 
     async def get(self, path: str, local: str | os.PathLike[str], *, at: int | None = None) -> None:
         """Copy a file, or a folder's contents, to `local`. Other files there are left alone."""

@@ -23,7 +23,7 @@ class Identity(Struct, frozen=True, kw_only=True):
 def load_identity(home: Home) -> Identity:
     """Makes one if there is none, so hold the service's lock."""
     try:
-        identity = msgspec.json.decode((home.path / "identity.json").read_bytes(), type=Identity)
+        identity = msgspec.json.decode(home.identity_file.read_bytes(), type=Identity)
     except FileNotFoundError:
         identity = Identity(
             format=_FORMAT,
@@ -38,4 +38,4 @@ def load_identity(home: Home) -> Identity:
 
 
 def save_identity(home: Home, identity: Identity) -> None:
-    home.write_private(home.path / "identity.json", msgspec.json.encode(identity))
+    home.write_private(home.identity_file, msgspec.json.encode(identity))

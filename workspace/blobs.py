@@ -10,6 +10,7 @@ from twolane import RequestError, ServiceError
 from workspace.entry import CHUNK_BYTES, INLINE_BYTES, MAX_FILE_BYTES, Content
 from workspace.stream import Stream
 
+CONTENT_LOST = "content_lost"
 _CACHE_BYTES = 16 << 20
 
 
@@ -38,7 +39,7 @@ class Blobs:
             data = message.data
         if data is None or hashlib.sha256(data).digest() != name:
             fault = "is no longer kept" if data is None else "is damaged in the store"
-            raise ServiceError("content_lost", f"The chunk {name.hex()[:16]} {fault}.")
+            raise ServiceError(CONTENT_LOST, f"The chunk {name.hex()[:16]} {fault}.")
         self._cache[name] = data
         return data
 
@@ -61,8 +62,8 @@ class Blobs:
         return Content(sum(size for size, _ in sized), chunks=tuple(name for _, name in sized))
 
     async def stream(self, content: Content) -> AsyncIterator[bytes]:
-        if content.inline:
-            yield content.inline
+        for start in range(0, len(content.inline), CHUNK_BYTES):
+            yield content.inline[start : start + CHUNK_BYTES]
         for name in content.chunks:
             yield await self.read_chunk(name)
 

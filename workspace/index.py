@@ -20,9 +20,9 @@ _SCHEMA = """
     -- One row for each edit. It holds from version `since` until just before `until`.
     CREATE TABLE edits (
         workspace TEXT, parent TEXT, name TEXT, since INTEGER, until INTEGER,
-        effect INTEGER, of_directory INTEGER, entry BLOB,
-        UNIQUE (workspace, parent, name, since)
+        effect INTEGER, of_directory INTEGER, entry BLOB
     );
+    CREATE INDEX by_path ON edits (workspace, parent, name, since);
     CREATE INDEX listings ON edits (workspace, parent, until) WHERE entry NOT NULL;
     CREATE INDEX by_version ON edits (workspace, since);
     CREATE TABLE endings (
@@ -110,13 +110,23 @@ class Version:
         rows = self._index.rows(query, self._workspace, parent, name, self.number)
         return _decode_entry(rows[0][0]) if rows and rows[0][0] else None
 
-    def children(self, path: str, after: str = "", count: int = -1) -> dict[str, Entry]:
+    def children(self, path: str) -> dict[str, Entry]:
         query = """SELECT name, entry FROM edits INDEXED BY listings
                    WHERE workspace = ? AND parent = ? AND until > ? AND since <= ?
-                   AND entry NOT NULL AND name > ? ORDER BY name LIMIT ?"""
-        number = self.number
-        rows = self._index.rows(query, self._workspace, path, number, number, after, count)
+                   AND entry NOT NULL ORDER BY name"""
+        rows = self._index.rows(query, self._workspace, path, self.number, self.number)
         return {name: _decode_entry(entry) for name, entry in rows}
+
+    def children_after(self, path: str, name: str) -> Iterator[tuple[str, Entry]]:
+        """In order and a few at a time, so that a page costs the same in any directory."""
+        query = """SELECT name, entry FROM edits INDEXED BY by_path
+                   WHERE workspace = ? AND parent = ? AND name > ? AND until > ? AND since <= ?
+                   AND entry NOT NULL ORDER BY name LIMIT 200"""
+        while rows := self._index.rows(
+            query, self._workspace, path, name, self.number, self.number
+        ):
+            yield from ((each, _decode_entry(entry)) for each, entry in rows)
+            name = rows[-1][0]
 
     def walk(self, path: str = "") -> Iterator[tuple[str, Entry]]:
         pending = [path]

@@ -103,9 +103,9 @@ class Log:
         async with aclosing(
             self._stream.replay(self._subject, self._sequence + 1, last)
         ) as messages:
-            async for sequence, data in messages:
-                record = decode_record(data)
-                batch.append((sequence, record, await self.committed_edits(record)))
+            async for message in messages:
+                record = decode_record(message.data)
+                batch.append((message.seq, record, await self.committed_edits(record)))
                 if len(batch) >= _REPLAY_BATCH or record.edits_blob:
                     await self._take_in(batch)
                     batch = []

@@ -95,10 +95,8 @@ class Stream:
         reply = await request(self.connection, f"{_API}.DIRECT.GET.{self.name}.{subject}")
         return None if reply.headers and "Status" in reply.headers else reply.data
 
-    async def replay(
-        self, subject: str, first: int, last: int
-    ) -> AsyncGenerator[tuple[int, bytes], None]:
-        """The subject's messages with their sequences, up to one that is known to exist."""
+    async def replay(self, subject: str, first: int, last: int) -> AsyncGenerator[Message, None]:
+        """The subject's messages, up to one that is known to exist."""
         start = ConsumerConfig(deliver_policy=DeliverPolicy.BY_START_SEQUENCE, opt_start_seq=first)
         subscription = await self.connection.jetstream().subscribe(
             subject, stream=self.name, ordered_consumer=True, config=start
@@ -107,8 +105,8 @@ class Stream:
             sequence = 0
             while sequence < last:
                 message = await subscription.next_msg(_REPLAY_SILENCE_S)
-                sequence = int(message.reply.split(".")[-4])
-                yield sequence, message.data
+                sequence, stored_at = message.metadata.sequence.stream, message.metadata.timestamp
+                yield Message(message.subject, sequence, stored_at, message.data)
         finally:
             with anyio.move_on_after(1, shield=True), suppress(Exception):
                 await subscription.unsubscribe()

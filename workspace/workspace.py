@@ -112,7 +112,8 @@ class Workspace:
             raise RequestError(
                 "too_many_files", f"A workspace holds at most {MAX_PATHS:,} files and directories."
             )
-        if ending.can_wait and (reserved := self.turns.reserved_from(ending.key, ending.edits)):
+        written = (edit.path for edit in ending.edits)
+        if ending.can_wait and (reserved := self.turns.reserved_from(ending.key, written)):
             return reserved
         if ending.base_version == self._log.version:
             return []

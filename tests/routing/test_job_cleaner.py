@@ -23,8 +23,9 @@ async def test_old_jobs_go_but_never_one_that_has_not_ended(tmp_path, keep_s, ke
                 await admin.jobs.append(admin.public(f"jobs.{job_id}"), b"{}")
                 (delivery,) = await queue.fetch()
                 if job_id != "b":
-                    await admin.results.append(admin.private("result", job_id), b"{}")
                     await delivery.ack_sync()
+            for job_id in "ca":  # the oldest job's result is the newest
+                await admin.results.append(admin.private("result", job_id), b"{}")
 
             await clean(storage, keep_s, keep_bytes)
             jobs = [each for each in "abc" if await admin.jobs.last(admin.public(f"jobs.{each}"))]

@@ -93,11 +93,9 @@ def test_a_mistake_gets_a_message_and_no_traceback(service, arguments, words):
     assert "Traceback" not in ran.stderr
 
 
-def test_env_doctor_and_bench(service):
+def test_env_and_doctor(service):
     assert json.loads(service.cli("env", "--json").stdout)["NATS_URL"] == service.url
     assert service.cli("doctor").returncode == 0
-    rows = json.loads(service.cli("bench", "--runs", 2, "--json").stdout)
-    assert {"edge", "heavy"} <= {row["route"] for row in rows}
 
 
 def test_clients_start_one_service_which_leaves_when_idle(tmp_path):
@@ -128,3 +126,18 @@ def test_public_programs_pass_and_nearly_all_at_the_edge(service, corpus, count,
     results = [json.loads(line) for line in service.cli("batch", file).stdout.splitlines()]
     assert [each["stdout"].endswith("PASS\n") for each in results] == [True] * count
     assert sum(each["lane"] == "edge" for each in results) >= at_edge
+
+
+def test_batch_answers_a_line_without_waiting_for_the_next(service):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    with subprocess.Popen([*TWOLANE, "batch", "-"], env=service.env, **pipes) as running:
+        running.stdin.write(b'{"language": "js", "code": ""}\n')
+        assert json.loads(running.stdout.readline())["status"] == "succeeded"
+
+
+def test_a_shell_with_the_variables_set_outlasts_the_service(tmp_path):
+    service = Service(tmp_path, config="[edge]\nworkers = 1")
+    service.env |= json.loads(service.cli("env", "--json").stdout)
+    service.cli("down")
+    assert service.cli("run", "-l", "py", "-c", "print(1)").stdout == "1\n"
+    assert service.cli("down").stdout == "The service has stopped.\n"

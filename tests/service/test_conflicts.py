@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from tests.support.output import started
+from tests.support.output import Heard, started
 from twolane import Status
 
 pytestmark = pytest.mark.anyio
@@ -57,3 +57,24 @@ async def test_under_fail_it_ends_as_a_conflict(client, name, lane):
 async def test_an_edge_job_also_clashes_on_what_it_read(client, name):
     await overtaken(client, name, "b", lane="edge")
     assert await client.workspace(name).read("b") == b"new!"
+
+
+async def test_a_job_that_waits_for_its_turn_can_be_cancelled(client, name):
+    await client.workspace(name).write("a", "1")
+    code = "import time; s = float(open('a').read()); print('started', s); time.sleep(s)\n"
+    job = {"language": "python", "code": code + "open('a', 'w').close()", "workspace": name}
+    heard = Heard()
+    holder = asyncio.create_task(client.run(job, id=f"{name}-holder", on_output=heard))
+    await heard.until("started 1")
+    await client.workspace(name).write("a", "60")
+    await heard.until("started 60")
+    waiter = await client.submit(job, code="open('a', 'w').write('x')")
+    while await client.status(waiter) is not Status.RUNNING:
+        await asyncio.sleep(0.01)
+    result = await client.cancel(waiter)
+    assert (result.status, [each.outcome for each in result.route.attempts]) == (
+        "cancelled",
+        ["rerun"],
+    )
+    await client.cancel(f"{name}-holder")
+    await holder

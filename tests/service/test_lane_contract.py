@@ -158,3 +158,16 @@ async def test_nothing_carries_over(run):
     code = "import os; print(os.listdir(), os.listdir('/tmp'))\n"
     code += "open('a', 'w').close(); open('/tmp/b', 'w').close()"
     assert [(await run(code)).stdout for _ in range(2)] == ["[] []\n"] * 2
+
+
+async def test_a_path_too_long_for_a_workspace_is_never_committed(run, client, name):
+    code = "import os\nfor _ in range(20): os.mkdir('d' * 250); os.chdir('d' * 250)"
+    assert (await run(code, workspace=name)).error
+    assert all(len(each.path) <= 4000 for each in await client.workspace(name).list(recursive=True))
+
+
+async def test_a_renamed_file_of_the_jobs_own_is_committed_and_bytes_are_text(run, client, name):
+    data = b"x" * 700_000
+    await run(b"import os; os.rename('a', 'b')", files={"a": data}, workspace=name)
+    assert await client.workspace(name).read("b") == data
+    assert await client.workspace(name).write("b", data) is None

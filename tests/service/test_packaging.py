@@ -1,15 +1,12 @@
 """An installed twolane runs the main job from any folder."""
 
-import signal
 import subprocess
 import sys
 from pathlib import Path
 
-import psutil
 import pytest
 
-from tests.support.service import Service, eventually, is_gone
-from twolane._home import Home
+from tests.support.service import Service
 
 ROOT = Path(__file__).parents[2]
 CALLER = """import twolane
@@ -30,9 +27,7 @@ def from_git(_):
 
 
 @pytest.mark.parametrize("source", [from_wheel, pytest.param(from_git, marks=pytest.mark.slow)])
-def test_an_installation_works_beside_a_users_own_router_and_workspace(
-    tmp_path, monkeypatch, source
-):
+def test_an_installation_works_beside_a_users_own_router_and_workspace(tmp_path, source):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     programs, project = tmp_path / "venv/bin", tmp_path / "project"
     install = [programs / "pip", "install", "-q", "-c", ROOT / "constraints.txt", source(tmp_path)]
@@ -42,14 +37,10 @@ def test_an_installation_works_beside_a_users_own_router_and_workspace(
         (project / own).write_text("raise SystemExit('the wrong module was imported')")
     (project / "caller.py").write_text(CALLER)
     here = {"cwd": project, "env": Service(tmp_path / "home").env, "text": True}
-    monkeypatch.setenv("TWOLANE_HOME", str(tmp_path / "home"))
     try:
         called = subprocess.check_output([programs / "python", "caller.py"], **here)
         assert called == "edge 42\nedge 42\nheavy 42\n"
         command = [programs / "twolane", "run", "-l", "py", "-c", "print(1)"]
         assert subprocess.check_output(command, **here) == "1\n"
     finally:
-        if address := Home().address():
-            service = psutil.Process(address.pid)
-            service.send_signal(signal.SIGTERM)
-            eventually(lambda: is_gone(service))
+        subprocess.run([programs / "twolane", "down"], check=True, **here)

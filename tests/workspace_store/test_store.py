@@ -110,7 +110,10 @@ async def test_of_two_bids_under_one_key_one_is_stored(store, other):
 async def test_a_writer_that_can_wait_gives_way_to_the_holder_of_a_turn(store, other):
     name = new_name()
     base = await store.snapshot(name)
-    async with other.workspace(name).turns.take("slow", ["n"]):
+    async with other.workspace(name).turns.queue("slow", ["n"]) as turn:
+        await turn
+        async with other.workspace(name).turns.queue("unrelated", ["o"]) as beside:
+            await beside
         assert await bid(store, name, base, {"n": "1"}, can_wait=True) == Clash(["n"])
         assert (await bid(store, name, base, {"m": "1"}, can_wait=True)).commit
     await store.snapshot(name)

@@ -1,18 +1,13 @@
 """Runs many jobs at once, and prints their results in order."""
 
 import asyncio
-import codecs
-import sys
-from collections import Counter, deque
-from collections.abc import Iterable, Iterator
+from collections import Counter
 from typing import IO, Any
 
-from rich.console import Console
-from rich.progress import MofNCompleteColumn, Progress
-
 import twolane
-from twolane import RequestError, Result, Status
-from twolane_app.cli.terminal import print_json
+from twolane import Result, Status
+from twolane_app.cli.job_file import job_lines
+from twolane_app.cli.terminal import print_json, progress_bar
 
 _HELD_PER_SLOT = 16  # how far results may get ahead of a slow job before them
 
@@ -36,29 +31,16 @@ class Tally:
         return f"{statuses or 'No jobs'}{f' ({lanes})' if lanes else ''}."
 
 
-def job_lines(file: Iterable[bytes]) -> Iterator[bytes]:
-    for number, line in enumerate(file):
-        if number == 0 and line.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-            raise RequestError("invalid_text", "The file is UTF-16. Save it as UTF-8.")
-        if job := line.removeprefix(codecs.BOM_UTF8).strip():
-            yield job
-
-
 async def run_batch(file: IO[bytes], overrides: dict[str, Any], concurrency: int) -> Tally:
     total = None
     if file.seekable():
         total = sum(1 for _ in job_lines(file))
         file.seek(0)
     tally, slots, lines = Tally(), asyncio.Semaphore(concurrency), job_lines(file)
-    running: deque[asyncio.Task[Result]] = deque()
-    progress = Progress(
-        *Progress.get_default_columns(),
-        MofNCompleteColumn(),
-        console=Console(stderr=True),
-        transient=True,
-        redirect_stdout=False,
-        disable=not sys.stderr.isatty(),
+    running: asyncio.Queue[asyncio.Task[Result] | None] = asyncio.Queue(
+        concurrency * _HELD_PER_SLOT
     )
+    progress = progress_bar()
     bar = progress.add_task("Jobs", total=total)
 
     async def run(line: bytes) -> Result:
@@ -67,20 +49,16 @@ async def run_batch(file: IO[bytes], overrides: dict[str, Any], concurrency: int
         progress.advance(bar)
         return result
 
-    async def print_oldest() -> None:
-        result = await running.popleft()
-        tally.add(result)
-        print_json(result)
+    async def print_in_order() -> None:
+        while oldest := await running.get():
+            tally.add(result := await oldest)
+            print_json(result)
 
-    async with twolane.connect() as client, asyncio.TaskGroup() as tasks:
-        with progress:
-            # A pipe may keep us waiting, and the connection has to be served meanwhile.
+    with progress:
+        async with twolane.connect() as client, asyncio.TaskGroup() as tasks:
+            tasks.create_task(print_in_order())
+            # A pipe may keep us waiting, and results have to be printed meanwhile.
             while line := next(lines, b"") if total else await asyncio.to_thread(next, lines, b""):
-                running.append(tasks.create_task(run(line)))
-                while running and (
-                    running[0].done() or len(running) > concurrency * _HELD_PER_SLOT
-                ):
-                    await print_oldest()
-            while running:
-                await print_oldest()
+                await running.put(tasks.create_task(run(line)))
+            await running.put(None)
     return tally

@@ -1,14 +1,16 @@
 """Commands that prepare, examine and run the service."""
 
+import os
 import shlex
+import signal
 from typing import Annotated
 
 import typer
 
-from twolane import RequestError
-from twolane._autostart import service_url
+from twolane._autostart import local_service_url
+from twolane._home import Home
 from twolane._job import LaneName
-from twolane_app.cli.terminal import Json, print_json, report
+from twolane_app.cli.terminal import Json, choices, print_json, report
 
 commands = typer.Typer()
 
@@ -61,17 +63,26 @@ def up(
     """Run the service in the foreground, until Ctrl-C."""
     from twolane_app.service import Options, run_service
 
-    named = {name.strip().lower() for name in lanes.split(",")}
-    if not named <= set(_LANES):
-        raise RequestError("invalid_option", f"--lanes takes edge, heavy or both, not {lanes!r}.")
-    chosen = [lane for lane in _LANES if lane in named]
+    chosen = choices("--lanes", lanes, _LANES)
     run_service(Options(port=port, nats_url=nats, lanes=chosen, automatic=automatic), report)
+
+
+@commands.command()
+def down() -> None:
+    """Stop the local service, as Ctrl-C would."""
+    home = Home()
+    if not (address := home.address()):
+        print("No service is running.")
+        return
+    os.kill(address.pid, signal.SIGTERM)
+    with home.service_lock():
+        print("The service has stopped.")
 
 
 @commands.command()
 def env(as_json: Json = False) -> None:
     """Print the variables that point other programs at the service: eval "$(twolane env)"."""
-    variables = {"NATS_URL": service_url()}
+    variables = {"NATS_URL": local_service_url()}
     if as_json:
         print_json(variables)
     else:

@@ -2,14 +2,18 @@
 
 import re
 import sys
-from collections.abc import Iterable
-from typing import Annotated
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING, Annotated, TypeVar
 
 import msgspec
 import typer
 
 from twolane import RequestError
 
+if TYPE_CHECKING:
+    from rich.progress import Progress
+
+Word = TypeVar("Word", bound=str)
 Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
@@ -42,6 +46,32 @@ def print_table(headings: list[str], rows: Iterable[list[str]]) -> None:
     for row in rows:
         table.add_row(*(Text(as_text(cell)) for cell in row))
     Console(width=None if sys.stdout.isatty() else 1000).print(table)
+
+
+def progress_bar() -> "Progress":
+    """Shown on a terminal only."""
+    from rich.console import Console
+    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
+    return Progress(
+        TextColumn("{task.description}", markup=False),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+        console=Console(stderr=True),
+        refresh_per_second=2,
+        transient=True,
+        redirect_stdout=False,
+        disable=not sys.stderr.isatty(),
+    )
+
+
+def choices(option: str, given: str, known: Sequence[Word]) -> list[Word]:
+    named = {name.strip().lower() for name in given.split(",")}
+    if not named <= set(known):
+        message = f"{option} takes any of {','.join(known)}, and got {given!r}."
+        raise RequestError("invalid_option", message)
+    return [each for each in known if each in named]
 
 
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """`twolane ws`."""
 
+import posixpath
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -10,7 +11,7 @@ import typer
 
 import twolane
 from twolane import Commit, LogEntry, SyncWorkspace
-from twolane_app.cli.terminal import Json, as_text, pairs, print_json
+from twolane_app.cli.terminal import Json, as_text, pairs, print_json, report
 
 commands = typer.Typer(help="Read and write workspaces.", no_args_is_help=True)
 
@@ -92,6 +93,8 @@ def ls(
     if as_json:
         print_json(files)
         return
+    if not files:
+        report(f"There is nothing in {as_text(posixpath.join(name, path))}.")
     for file in files:
         mark = {"directory": "/", "symlink": "@"}.get(file.kind, "")
         print(f"{file.size if file.kind == 'file' else '':>12}  {as_text(file.path)}{mark}")
@@ -109,6 +112,8 @@ def log(
     if as_json:
         print_json(commits)
         return
+    if not commits:
+        report(f"{name} has no commits.")
     for commit in commits:
         source = f"job {commit.job} ({commit.lane})" if commit.job else "written directly"
         labels = "".join(f"  {key}={value}" for key, value in commit.labels.items())
