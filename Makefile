@@ -1,6 +1,6 @@
 BIN := .venv/bin
 
-.PHONY: demo test test-full lint setup constraints
+.PHONY: bench demo test test-full lint setup constraints
 
 demo: setup
 	$(BIN)/python examples/demo.py
@@ -30,3 +30,10 @@ setup: .venv/installed
 # Pins what the virtual environment holds now.
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
+
+# The peers get an environment of their own. They also need npm and redis-server.
+bench: setup
+	$(BIN)/python -m venv .venv-bench
+	.venv-bench/bin/pip install --quiet --constraint constraints.txt --editable . \
+		--requirement benchmarks/requirements.txt
+	.venv-bench/bin/python -m benchmarks $(SUITES)

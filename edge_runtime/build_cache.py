@@ -3,13 +3,16 @@
 import hashlib
 import platform
 import shutil
+import time
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
 from filelock import FileLock
 
 _PACKAGE = Path(__file__).parent
+_UNUSED_AFTER_S = 30 * 86400
 _TOOLS = ("wasmtime", "quickjs-rs", "componentize-py")
 
 
@@ -30,4 +33,14 @@ def built(
                 draft.mkdir()
                 build(draft)
                 draft.rename(folder)
+                _remove_unused(folder.parent.glob(f"{name}-*"))
+    with suppress(OSError):  # the cache may be read-only
+        folder.touch()
     return folder
+
+
+def _remove_unused(folders: Iterable[Path]) -> None:
+    """Not at once, as another installed version may share the cache."""
+    for folder in folders:
+        if time.time() - folder.stat().st_mtime > _UNUSED_AFTER_S:
+            shutil.rmtree(folder, ignore_errors=True)

@@ -46,13 +46,18 @@ async def test_after_sigkill_of_a_worker_there_is_one_result_and_one_commit(
     assert ((await costly).status, (await costly).commit) == (Status.ABANDONED, None)
 
 
-async def test_a_job_is_abandoned_when_it_loses_a_third_worker(service, client, name):
+async def test_a_job_that_kills_workers_is_abandoned_and_its_neighbour_is_not(
+    service, client, name
+):
     heard = Heard()
+    neighbour = await started(client, **job(f"{name}-beside", 3))
     running = asyncio.create_task(client.run(job(name, 60), on_output=heard))
     for start in (1, 2, 3):
         await heard.until("started", start)
         service.children("edge")[0].kill()
     assert (await running).status is Status.ABANDONED
+    await neighbour
+    await assert_committed_once(client, f"{name}-beside")
 
 
 async def test_a_job_that_outlasts_the_redelivery_time_runs_once(client, name):

@@ -1,0 +1,1 @@
+"""twolane against its targets and its peers. Run `make bench`."""
