@@ -21,11 +21,11 @@ from router.egress import Egress, HostRefused
 
 MAX_REQUESTS = 1000
 MAX_BODY_BYTES = 64 << 20  # of a request, and of a response once decoded
-_MAX_CONNECTIONS = 32
+MAX_CONNECTIONS = 32
+_IDLE_S = 4  # many servers hang up after five
 _MAX_HEAD_BYTES = 128 * 1024
 _PIECE_BYTES = 256 * 1024
 _REPEATABLE = (b"GET", b"HEAD")
-_ANY_ZLIB_HEADER = zlib.MAX_WBITS | 32
 
 Headers = list[tuple[bytes, bytes]]
 Fault = Literal["refused", "lookup", "connect", "tls", "request", "response"]
@@ -48,18 +48,12 @@ class Response:
         self.version: bytes = raw.extensions.get("http_version", b"HTTP/1.1")
         self.headers: Headers = raw.headers
         self._raw = raw
-        self._size = 0
-        self._pieces = self._decoded() if decode else raw.aiter_stream()
+        self._pieces = self._decoded() if decode else _capped(raw.aiter_stream())
 
     async def read(self) -> bytes:
         """The next piece of the body, or nothing at its end. Call it once at a time."""
         with _as_network_error():
             async for piece in self._pieces:
-                self._size += len(piece)
-                if self._size > MAX_BODY_BYTES:
-                    raise lacks(
-                        f"reads a response of over {MAX_BODY_BYTES >> 20} MiB, the edge's cap"
-                    )
                 if piece:
                     return piece
         await self.aclose()
@@ -68,19 +62,43 @@ class Response:
     async def aclose(self) -> None:
         await self._raw.aclose()
 
-    async def _decoded(self) -> AsyncIterator[bytes]:
+    def _decoded(self) -> AsyncIterator[bytes]:
         coding = b",".join(v for name, v in self.headers if name.lower() == b"content-encoding")
         coding = coding.strip().lower()
-        if coding not in (b"", b"identity", b"gzip", b"x-gzip", b"deflate"):
-            raise lacks(f"reads a response in {coding[:20]!r} coding, which the edge lacks")
-        inflater = None if coding in (b"", b"identity") else zlib.decompressobj(_ANY_ZLIB_HEADER)
-        async for piece in self._raw.aiter_stream():
-            if inflater is None:
-                yield piece
-                continue
-            while inflated := inflater.decompress(piece, _PIECE_BYTES):  # a bomb unfolds in steps
-                yield inflated
-                piece = inflater.unconsumed_tail
+        pieces = _capped(self._raw.aiter_stream())
+        return pieces if coding in (b"", b"identity") else _capped(_inflated(pieces, coding))
+
+
+async def _capped(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    size = 0
+    async for piece in pieces:
+        size += len(piece)
+        if size > MAX_BODY_BYTES:
+            raise lacks(f"reads a response of over {MAX_BODY_BYTES >> 20} MiB, the edge's cap")
+        yield piece
+
+
+async def _inflated(pieces: AsyncIterator[bytes], coding: bytes) -> AsyncIterator[bytes]:
+    inflater = None
+    async for piece in pieces:
+        if not piece:
+            continue
+        inflater = inflater or zlib.decompressobj(_window_bits(coding, piece[0]))
+        while inflated := inflater.decompress(piece, _PIECE_BYTES):  # a bomb unfolds in steps
+            yield inflated
+            piece = inflater.unconsumed_tail
+        if inflater.unused_data:
+            raise lacks("reads a response that goes on after its compressed data")
+
+
+def _window_bits(coding: bytes, first_byte: int) -> int:
+    if coding in (b"gzip", b"x-gzip"):
+        return zlib.MAX_WBITS | 16
+    if coding == b"deflate":  # some servers leave out zlib's header
+        return zlib.MAX_WBITS if first_byte & 0x0F == zlib.DEFLATED else -zlib.MAX_WBITS
+    raise lacks(
+        f"reads a response in {coding[:20].decode('latin-1')!a} coding, which the edge lacks"
+    )
 
 
 class HttpSession(httpcore.AsyncNetworkBackend):
@@ -90,7 +108,10 @@ class HttpSession(httpcore.AsyncNetworkBackend):
         self._egress = egress
         self._requests = 0
         self._pool = httpcore.AsyncConnectionPool(
-            _trust(), max_connections=_MAX_CONNECTIONS, network_backend=self
+            _trust(),
+            max_connections=MAX_CONNECTIONS,
+            keepalive_expiry=_IDLE_S,
+            network_backend=self,
         )
 
     async def send(
@@ -156,5 +177,7 @@ def _as_network_error() -> Iterator[None]:
         raise NetworkError("connect", error.strerror or "timed out", code) from None
     except (httpcore.LocalProtocolError, httpcore.UnsupportedProtocol, UnicodeError) as error:
         raise NetworkError("request", str(error)) from None
-    except (httpcore.NetworkError, httpcore.RemoteProtocolError, zlib.error) as error:
+    except zlib.error as error:
+        raise NetworkError("response", str(error).rpartition(": ")[2], "EBADMSG") from None
+    except (httpcore.NetworkError, httpcore.RemoteProtocolError) as error:
         raise NetworkError("response", str(error), "ECONNRESET") from None

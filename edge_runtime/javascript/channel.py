@@ -6,9 +6,12 @@ from typing import Annotated, Any
 import msgspec
 
 from edge_runtime.endings import lacks
+from edge_runtime.http import MAX_CONNECTIONS
 
 # Importing these registers their operations.
 from edge_runtime.javascript import (  # noqa: F401
+    crypto_operations,
+    fetch_operations,
     file_operations,
     program_operations,
     url_operations,
@@ -19,6 +22,8 @@ from edge_runtime.process import Process
 from edge_runtime.waiting import Errand, on_loop
 
 _MAX_IN_BACKGROUND = 8  # the guest queues the rest
+# These hold little each, and may wait for long, so they have room of their own.
+_ON_NETWORK = (b'["send_request"', b'["read_response"')
 _request = msgspec.json.Decoder(tuple[str, msgspec.Raw])
 
 
@@ -31,7 +36,9 @@ class Channel:
         self._unfinished: dict[int, Work] = {}
         self._errands: dict[int, Errand] = {}
         self._running: dict[int, asyncio.Future[Any]] = {}
+        self._on_network: set[int] = set()
         self.finished: dict[int, Any] = {}
+        self.exchanges: dict[int, fetch_operations.Exchange] = {}
 
     async def perform(self, request: bytes, content: bytes) -> tuple[bytes, bool]:
         """The reply, and whether it is plain bytes rather than JSON."""
@@ -61,7 +68,13 @@ class Channel:
 
     def begin(self, ticket: int, request: bytes, content: bytes) -> None:
         taken = self._unfinished.keys() | self.finished.keys()
-        if ticket in taken or len(taken) >= _MAX_IN_BACKGROUND:
+        self._on_network &= taken
+        if request.startswith(_ON_NETWORK):
+            self._on_network.add(ticket)
+            is_full = len(self._on_network) > MAX_CONNECTIONS
+        else:
+            is_full = len(taken - self._on_network) >= _MAX_IN_BACKGROUND
+        if ticket in taken or is_full:
             raise lacks("has more going on at once than the edge allows")
         self._unfinished[ticket] = self._work(request, content, background=True)
         self._step(ticket, None)

@@ -3,11 +3,11 @@
 const fs = require("node:fs");
 const util = require("node:util");
 
-const OFFERED_MODULES = `assert assert/strict buffer console events fs fs/promises module os path
-  path/posix perf_hooks process readline readline/promises timers timers/promises url util`;
-const OFFERED_CLASSES = `AbortController AbortSignal Buffer DOMException Event EventTarget Headers
-  ReadableStream ReadableStreamDefaultController ReadableStreamDefaultReader Request Response
-  TextDecoder TextEncoder URL URLSearchParams`.split(/\s+/);
+const OFFERED_MODULES = `assert assert/strict buffer console crypto events fs fs/promises module os
+  path path/posix perf_hooks process readline readline/promises timers timers/promises url util`;
+const OFFERED_CLASSES = `AbortController AbortSignal Buffer Crypto CryptoKey DOMException Event
+  EventTarget Headers ReadableStream ReadableStreamDefaultController ReadableStreamDefaultReader
+  Request Response SubtleCrypto TextDecoder TextEncoder URL URLSearchParams`.split(/\s+/);
 const LANGUAGE = require("node:vm").runInNewContext("Object.getOwnPropertyNames(globalThis)");
 
 function nameOf(key) {
@@ -58,6 +58,8 @@ const parts = {
 for (const [name, part] of Object.entries(parts)) members[name] = ownMembers(part);
 
 const instances = {
+  Hash: require("node:crypto").createHash("md5"),
+  Hmac: require("node:crypto").createHmac("md5", ""),
   Immediate: setImmediate(() => {}),
   Timeout: setTimeout(() => {}),
   Stats: fs.statSync("/"),

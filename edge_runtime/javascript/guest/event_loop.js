@@ -8,6 +8,7 @@ const MAX_IN_BACKGROUND = 8; // as channel.py allows
 const underWay = new Map();
 const waiting = [];
 let lastTicket = 0;
+let onNetwork = 0;
 let completions = [];
 
 /** Run a callback when the loop next attends to input and output. */
@@ -20,12 +21,19 @@ export function performInBackground(name, args, content, onReply) {
   waiting.push({ encoded: request(name, args), content, onReply });
 }
 
+/** The same, but never queued: the caller keeps within the host's limit on connections. */
+export function performOnNetwork(name, args, content, onReply) {
+  onNetwork++;
+  begin({ encoded: request(name, args), content, onReply, isOnNetwork: true });
+}
+
+function begin({ encoded, content, onReply, isOnNetwork }) {
+  underWay.set(++lastTicket, { onReply, isOnNetwork });
+  perform("begin", [lastTicket, encoded], content);
+}
+
 function beginWaitingOperations() {
-  while (waiting.length && underWay.size < MAX_IN_BACKGROUND) {
-    const { encoded, content, onReply } = waiting.shift();
-    underWay.set(++lastTicket, onReply);
-    perform("begin", [lastTicket, encoded], content);
-  }
+  while (waiting.length && underWay.size - onNetwork < MAX_IN_BACKGROUND) begin(waiting.shift());
 }
 
 function awaitHost() {
@@ -33,8 +41,9 @@ function awaitHost() {
   const timeout = completions.length ? 0 : timeToNextTimer();
   if (timeout === 0 && !underWay.size) return;
   for (const ticket of perform("wait", [timeout])) {
-    const [onReply, reply] = [underWay.get(ticket), perform("collect", [ticket])];
+    const [{ onReply, isOnNetwork }, reply] = [underWay.get(ticket), perform("collect", [ticket])];
     underWay.delete(ticket);
+    if (isOnNetwork) onNetwork--;
     later(() => onReply(reply));
   }
 }

@@ -1,14 +1,29 @@
-// The file: URLs by which ES modules go, for the paths that need no escaping.
-import { lacks } from "./engine.js";
+// file: URLs, by which ES modules go.
+import { lacks, unsupported } from "./engine.js";
+import { resolve } from "./path.js";
+import { parseUrl, URL } from "./url.js";
+import { percentDecode } from "./url_search_params.js";
 
 const SCHEME = "file://";
 const PLAIN_PATH = /^\/[\w./@+=,-]*$/;
 
-export const urlOf = (
-  path,
-) => (PLAIN_PATH.test(path) ? SCHEME + path : lacks(`the URL of ${path}`));
+export function urlOf(path) {
+  if (PLAIN_PATH.test(path)) return SCHEME + path;
+  if (/[\0-\x1f#%?[\\\]^|~]| $/.test(path)) lacks(`the URL of ${path}`);
+  return parseUrl(SCHEME + path).href;
+}
+
+export function pathToFileURL(path, options) {
+  if (options !== undefined) unsupported("url.pathToFileURL");
+  return new URL(urlOf(resolve(path).replace(/(?<!\/)$/, path.endsWith("/") ? "/" : "")));
+}
 
 export function fileURLToPath(url) {
-  const path = typeof url === "string" && url.startsWith(SCHEME) ? url.slice(SCHEME.length) : "";
-  return PLAIN_PATH.test(path) && !/\/\.\.?(\/|$)/.test(path) ? path : lacks("the URL class");
+  const refuse = () => unsupported("url.fileURLToPath");
+  const text = typeof url === "string" || url instanceof URL ? `${url}` : refuse();
+  const plain = text.startsWith(SCHEME) ? text.slice(SCHEME.length) : "";
+  if (PLAIN_PATH.test(plain) && !/\/\.\.?(\/|$)/.test(plain)) return plain;
+  const { protocol, host, pathname } = parseUrl(text) ?? refuse();
+  if (protocol !== "file:" || host || /%(2f|(?![\da-f]{2}))/i.test(pathname)) refuse();
+  return percentDecode(pathname, refuse);
 }

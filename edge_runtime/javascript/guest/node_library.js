@@ -7,9 +7,10 @@ import { console } from "./console.js";
 import { installDates } from "./dates.js";
 import { installErrors } from "./errors.js";
 import { EventEmitter } from "./events.js";
-import { fileURLToPath } from "./file_urls.js";
+import { fileURLToPath, pathToFileURL } from "./file_urls.js";
 import { fs, fsPromises } from "./fs.js";
 import { installLocales } from "./locales.js";
+import { Hash, Hmac, nodeCrypto } from "./node_crypto.js";
 import { path } from "./path.js";
 import { process } from "./process.js";
 import { Interface, readline, readlinePromises } from "./readline.js";
@@ -19,6 +20,8 @@ import surface from "./surface.js";
 import { queueMicrotask } from "./tasks.js";
 import { atob, btoa, TextDecoder, TextEncoder } from "./text_codecs.js";
 import * as scheduling from "./timers.js";
+import { URL } from "./url.js";
+import { URLSearchParams } from "./url_search_params.js";
 import { util } from "./util.js";
 import { WEB_GLOBALS } from "./web_library.js";
 
@@ -61,6 +64,7 @@ const MODULES = {
   "assert/strict": strict,
   buffer: { Buffer, atob, btoa },
   console,
+  crypto: nodeCrypto,
   events: EventEmitter,
   fs,
   "fs/promises": fsPromises,
@@ -74,7 +78,7 @@ const MODULES = {
   "readline/promises": readlinePromises,
   timers: { ...timers, promises: scheduling.timerPromises },
   "timers/promises": scheduling.timerPromises,
-  url: { fileURLToPath, URL: WEB_GLOBALS.URL, URLSearchParams: WEB_GLOBALS.URLSearchParams },
+  url: { fileURLToPath, pathToFileURL, URL, URLSearchParams },
   util,
 };
 
@@ -90,6 +94,8 @@ const PARTS = {
 };
 
 const INSTANCES = {
+  Hash,
+  Hmac,
   Immediate: scheduling.Immediate,
   Timeout: scheduling.Timeout,
   Stats: fs.Stats,
