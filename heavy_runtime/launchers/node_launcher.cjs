@@ -1,6 +1,7 @@
 // Preloaded, this lets `node /workspace/main.js` (or .ts) run a job's code, which is no such file.
 // Node itself still chooses between CommonJS and ES module, and no frame of ours is on the stack
 // when the code runs. Workers and forks inherit the preload, so they find the program too.
+const { Buffer } = require("node:buffer");
 const fs = require("node:fs");
 const Module = require("node:module");
 const path = require("node:path");
@@ -11,7 +12,23 @@ const NAME = IS_TYPESCRIPT ? "main.ts" : "main.js";
 const SOURCE = `/.twolane-job/${NAME}`;
 const MAIN = `/workspace/${NAME}`;
 const MAIN_URL = `file://${MAIN}`;
-const source = fs.readFileSync(SOURCE, "utf8");
+const written = fs.readFileSync(SOURCE, "utf8");
+const source = IS_TYPESCRIPT ? transformed(written) : written;
+
+// Node would do this itself, but would then look on the disk for the line to show above an error.
+function transformed(text) {
+  let code;
+  try {
+    const options = { mode: "transform", sourceMap: true, sourceUrl: MAIN_URL };
+    code = Module.stripTypeScriptTypes(text, options);
+  } catch {
+    return undefined;
+  }
+  const mapStart = code.lastIndexOf(",") + 1; // the code ends in its map, as a data URL
+  const map = JSON.parse(Buffer.from(code.slice(mapStart), "base64"));
+  const withText = Buffer.from(JSON.stringify({ ...map, sourcesContent: [text] }));
+  return code.slice(0, mapStart) + withText.toString("base64");
+}
 
 function namesMain(request, directory) {
   return /^\.{0,2}\//.test(request) && path.resolve(directory, request) === MAIN;
@@ -66,19 +83,25 @@ function loadMainThroughHooks() {
     },
     load(url, context, nextLoad) {
       if (url !== MAIN_URL) return outOfTrace(() => nextLoad(url, context));
-      if ([...context.conditions].includes("import")) {
-        return { format: IS_TYPESCRIPT ? "module-typescript" : "module", source, shortCircuit: true };
+      if (source === undefined) { // Node fails at it in turn, and says why
+        return { format: "module-typescript", source: written, shortCircuit: true };
       }
-      if (IS_TYPESCRIPT) {
-        return { format: context.format ?? "typescript", source, shortCircuit: true };
+      if ([...context.conditions].includes("import")) {
+        return { format: "module", source, shortCircuit: true };
       }
       // Node tries CommonJS first, and comes back to import the code if that does not compile.
-      if (compilesAsCommonJs()) hooks.deregister();
-      return { format: context.format, source, shortCircuit: true };
+      const compiles = compilesAsCommonJs();
+      if (compiles) hooks.deregister();
+      // Left to choose the format of TypeScript, Node would transform it a second time.
+      const bySyntax = compiles ? "commonjs" : "module";
+      const format = IS_TYPESCRIPT
+        ? context.format?.replace(/-?typescript$/, "") || bySyntax
+        : context.format;
+      return { format, source, shortCircuit: true };
     },
   });
 }
 
 findMain();
 if (Module.registerHooks) loadMainThroughHooks();
-else answerOnce("readFileSync", source); // before Node 22.15, and so for CommonJS only
+else answerOnce("readFileSync", source ?? written); // before Node 22.15, and so for CommonJS only

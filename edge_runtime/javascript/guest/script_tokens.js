@@ -13,8 +13,11 @@ const TEMPLATE_TEXT = /(?:[^`\\$]|\\[^]|\$(?!\{))*(?:`|\$\{)?/y;
 const PATTERN_TEXT = /(?:[^/\\[\n]|\\.|\[(?:[^\]\\\n]|\\.)*\]?)*\/?/y;
 const BEFORE_PATTERN = /^(?:[(,=:[&|?{};>*%^~]|return|typeof|case|of|in|else|yield|await|void)$/;
 
-/** Each token has its `text`, its `start`, and the `depth` of braces that it lies in. */
-export function tokensOf(script) {
+/**
+ * Each token has its `text`, its `start`, and the `depth` of braces that it lies in.
+ * They stop with the first `;` outside braces that comes after `enough`.
+ */
+export function tokensOf(script, enough = Infinity) {
   const tokens = [];
   const braces = []; // for each open one, whether it is a template's
   let position = 0;
@@ -40,6 +43,7 @@ export function tokensOf(script) {
     if (text === "/" && slashStartsPattern()) passOver(PATTERN_TEXT);
     const isTemplate = text === "`" || (text === "}" && braces.pop());
     tokens.push({ text: isTemplate ? "`" : text, start: match.index, depth: braces.length });
+    if (position > enough && text === ";" && !braces.length) return tokens;
     if (text === "{") braces.push(false);
     if (isTemplate) {
       passOver(TEMPLATE_TEXT);

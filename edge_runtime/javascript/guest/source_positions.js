@@ -17,9 +17,11 @@ function countWhile(length, test) {
 }
 
 function comparableTokens(script) {
-  return tokensOf(script)
-    .filter(({ text }) => !REPRINTED.has(text))
-    .map(({ text, start }) => ({ text: text.replaceAll("'", '"'), start }));
+  const tokens = tokensOf(script).filter((token) => !REPRINTED.has(token.text));
+  for (const token of tokens) {
+    if (token.text[0] === "'") token.text = `"${token.text.slice(1, -1)}"`;
+  }
+  return tokens;
 }
 
 function runsOf(tokens, length) {

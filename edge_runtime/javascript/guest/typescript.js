@@ -5,7 +5,7 @@ import { tokensOf } from "./script_tokens.js";
 
 const KEEPER = "const $edge$imports = [";
 const EMPTY_EXPORT = "export {};\n";
-const NEEDS_A_LOOK = /\bimport\b|\bexport\s*\{|(?<![\w.])0\d/;
+const NEEDS_A_LOOK = /\bimport\b|\bexport\s*\{|(?<![\w.])0\d/g;
 
 const isString = (text) => text[0] === '"' || text[0] === "'";
 
@@ -31,7 +31,8 @@ function valueNames(words) {
 
 /** The source, with what makes the transformer keep every import that Node would keep. */
 function withImportsKept(source) {
-  const tokens = NEEDS_A_LOOK.test(source) ? tokensOf(source) : [];
+  const last = [...source.matchAll(NEEDS_A_LOOK)].at(-1);
+  const tokens = last ? tokensOf(source, last.index) : [];
   const names = [];
   let [text, copied, hasExportList] = ["", 0, false];
   tokens.forEach(({ text: word, start, depth }, index) => {
