@@ -9,7 +9,7 @@ const PLAIN_PATH = /^\/[\w./@+=,-]*$/;
 
 export function urlOf(path) {
   if (PLAIN_PATH.test(path)) return SCHEME + path;
-  if (/[\0-\x1f#%?[\\\]^|~]| $/.test(path)) lacks(`the URL of ${path}`);
+  if (/[\p{Cc}#%?[\\\]^|~]| $/u.test(path)) lacks(`the URL of ${path}`);
   return parseUrl(SCHEME + path).href;
 }
 

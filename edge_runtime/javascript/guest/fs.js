@@ -1,11 +1,19 @@
 // The fs module in its three styles: synchronous, with callbacks and with promises.
 import { lacks } from "./engine.js";
 import { later, performInBackground } from "./event_loop.js";
+import { fileURLToPath } from "./file_urls.js";
 import { Dirent, Stats } from "./fs_entries.js";
 import { onlySynchronous, planReading, synchronous } from "./fs_sync.js";
 import { requireCallback } from "./tasks.js";
+import { URL } from "./url.js";
 
 const constants = { __proto__: null, F_OK: 0, R_OK: 4, W_OK: 2, X_OK: 1, COPYFILE_EXCL: 1 };
+
+/** The first argument may be a URL in place of a path. */
+function withPath(args) {
+  if (args[0] instanceof URL) args[0] = fileURLToPath(args[0]);
+  return args;
+}
 
 function settle(work, succeed, fail) {
   let result;
@@ -52,11 +60,11 @@ export const fsPromises = { constants };
 export const fs = { constants, promises: fsPromises, Stats, Dirent };
 
 for (const [name, method] of Object.entries({ ...synchronous, ...onlySynchronous })) {
-  fs[`${name}Sync`] = withName(`${name}Sync`, method);
+  fs[`${name}Sync`] = withName(`${name}Sync`, (...args) => method(...withPath(args)));
 }
 for (const name of Object.keys(synchronous)) {
-  fs[name] = withName(name, (...args) => withCallback(name, args));
+  fs[name] = withName(name, (...args) => withCallback(name, withPath(args)));
   fsPromises[name] = withName(name, (...args) => {
-    return new Promise((resolve, reject) => start(name, args, resolve, reject));
+    return new Promise((resolve, reject) => start(name, withPath(args), resolve, reject));
   });
 }

@@ -123,7 +123,7 @@ export class StreamQueue {
     this.#owesPull = this.#isBusy;
     if (this.#isBusy) return;
     this.#isBusy = true;
-    this.#pullAfter((async () => this.#source.pull?.())());
+    this.#pullAfter(new Promise((resolve) => resolve(this.#source.pull?.())));
   }
 
   #pullAfter(promise) {
