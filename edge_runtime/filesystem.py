@@ -21,7 +21,7 @@ from edge_runtime.nodes import (
 )
 from twolane import Status
 from workspace.entry import INLINE_BYTES, Reads
-from workspace.paths import MAX_NAME_BYTES, MOUNT
+from workspace.paths import MAX_NAME_BYTES, MOUNT, parent_of
 from workspace.snapshot import Snapshot
 
 _MAX_LINKS_FOLLOWED = 40
@@ -68,6 +68,8 @@ class Filesystem:
             return None
         path = posixpath.join(directory.origin, name)
         entry = self.snapshot.entry(path)
+        if entry is None and path in self.snapshot.cached:
+            raise lacks(f"uses {path}, which is cached for containers")
         if entry is None:
             self.charge(len(path) + _NODE_BYTES // 4)  # or misses could fill the worker's memory
         self.reads.paths.add(path)
@@ -79,6 +81,9 @@ class Filesystem:
         if isinstance(directory, SystemDirectory):
             raise _outside(directory.path)
         if directory.origin is not None:
+            for cached in self.snapshot.cached:
+                if parent_of(cached) == directory.origin:
+                    self.child(directory, posixpath.basename(cached))
             self.reads.listings.add(directory.origin)
             for name, entry in self.snapshot.children(directory.origin).items():
                 if name not in directory.children:

@@ -11,6 +11,7 @@ from edge_runtime.process import Process
 from router.lane import OUTGROWN, Attempt, Outcome
 from twolane import Error
 from twolane._job import LaneName, Language
+from workspace.entry import Changes
 from workspace.paths import MAX_PATH_BYTES
 
 _MAX_COMPUTING = 32
@@ -61,8 +62,8 @@ class EdgeLane:
         changes = (
             await collect_changes(process.files) if attempt.keeps_changes and not dropped else {}
         )
-        if any(len(path.encode()) > MAX_PATH_BYTES for path in changes):
-            ending, changes = lacks("makes a path longer than a workspace holds"), {}
+        if need := changes and _beyond_the_edge(changes, attempt):
+            ending, changes = lacks(need), {}
         return Outcome(
             status=ending.status,
             exit_code=ending.exit_code,
@@ -91,3 +92,13 @@ class EdgeLane:
             process.close()
             await process.disconnect()
         return exits(0)
+
+
+def _beyond_the_edge(changes: Changes, attempt: Attempt) -> str | None:
+    if any(len(path.encode()) > MAX_PATH_BYTES for path in changes):
+        return "makes a path longer than a workspace holds"
+    if attempt.on_trial and attempt.updates_cache:
+        for path, fate in attempt.persistence.sift(changes, attempt.snapshot.base)[1].items():
+            if fate == "cached":
+                return f"writes {path}, which only a container can cache"
+    return None

@@ -2,7 +2,7 @@
 
 import codecs
 import difflib
-import math
+import re
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any, get_args
@@ -12,8 +12,9 @@ from msgspec.structs import replace
 
 from router.budgets import check_limits
 from router.hosts import HostRule
+from router.secret_store import check_secret_name
 from router.tickets import Tickets
-from twolane import Job, Limits, Request, RequestError, ServiceError
+from twolane import Job, Limits, Packages, Request, RequestError, ServiceError
 from twolane._job import MAX_JOB_BYTES, MAX_MESSAGE_BYTES, NAME_RULE, Language, is_name
 from twolane._messages import Envelope
 from workspace.blobs import CONTENT_LOST
@@ -25,6 +26,10 @@ _MAX_ARGUMENT_BYTES = 128 * 1024 - 1  # Linux's own limit on one argument or var
 _MAX_FILES = 10_000
 _MAX_PATTERNS = 32
 _MAX_HOSTS = 256
+_MAX_SECRETS = 64
+_MAX_PACKAGES = 200
+# No URL and no path: a build has the network, but only for the registries.
+_PACKAGE = re.compile(r"(@[\w.-]+/)?\w[\w.+\[\],<>=!~^*@ -]{0,200}", re.ASCII)
 _CHOICES = {
     "language": get_args(Language),
     **{name: get_args(Job.__annotations__[name]) for name in ("lane", "commit", "on_conflict")},
@@ -65,7 +70,7 @@ def parse_job(data: bytes, job_id: str) -> Job:
         )
     fields = {name: value for name, value in given.items() if value is not None or name == "input"}
     _check_known(fields, Job.__struct_fields__, "A job")
-    for name, shape in (("limits", Limits), ("request", Request)):
+    for name, shape in (("limits", Limits), ("packages", Packages), ("request", Request)):
         if isinstance(fields.get(name), dict):
             _check_known(fields[name], shape.__struct_fields__, f"`{name}`")
     if "language" not in fields:
@@ -99,6 +104,29 @@ def check_name(what: str, value: object) -> str:
 def check_labels(labels: dict[str, str]) -> None:
     if labels and len(msgspec.json.encode(labels)) > _MAX_LABEL_BYTES:
         raise RequestError("too_large", f"`labels` may take {_MAX_LABEL_BYTES} bytes in all.")
+
+
+def check_environment(env: dict[str, str]) -> None:
+    for name in env:
+        if not name or "=" in name:
+            raise _invalid(f"{_shown(name)} cannot be the name of an environment variable.")
+    _check_arguments(map("=".join, env.items()))
+
+
+def check_packages(packages: Packages) -> None:
+    """Each becomes an argument of an installer, and must not pass for an option."""
+    named = packages.pip + packages.npm + packages.apt
+    if len(named) > _MAX_PACKAGES:
+        raise _invalid(f"`packages` may name {_MAX_PACKAGES} packages.")
+    for package in named:
+        if not _PACKAGE.fullmatch(package):
+            raise _invalid(f"{_shown(package)} is not a package's name, with or without a version.")
+
+
+def _check_arguments(arguments: Iterable[str]) -> None:
+    for text in arguments:
+        if "\0" in text or len(text.encode()) > _MAX_ARGUMENT_BYTES:
+            raise _invalid("An argument or variable holds a NUL or is over 128 KiB. Use `stdin`.")
 
 
 def decode_json(data: bytes, what: str) -> Any:
@@ -142,22 +170,22 @@ def _check(job: Job) -> None:
         raise _invalid("`at` is a version of the job's `workspace`: 0 or more.")
     if job.image is not None and not 0 < len(job.image) <= 512:
         raise _invalid("`image` is the name of a container image.")
-    for name in job.env:
-        if not name or "=" in name:
-            raise _invalid(f"{_shown(name)} cannot be the name of an environment variable.")
-    for text in (*job.args, *map("=".join, job.env.items())):
-        if "\0" in text or len(text.encode()) > _MAX_ARGUMENT_BYTES:
-            raise _invalid("An argument or variable holds a NUL or is over 128 KiB. Use `stdin`.")
-    for name in Limits.__struct_fields__:
-        if (value := getattr(job.limits, name)) is not None and not 0 < value < math.inf:
-            raise RequestError("invalid_limit", f"`limits.{name}` must be more than 0.")
-    if job.language == "wasm" and (job.lane == "heavy" or job.image):
+    check_environment(job.env)
+    _check_arguments(job.args)
+    check_packages(job.packages)
+    if job.profile is not None:
+        check_name("profile", job.profile)
+    for secret in job.secrets or ():
+        check_secret_name(secret)
+    if job.language == "wasm" and (job.lane == "heavy" or job.image or job.packages):
         raise _invalid("A wasm job runs at the edge, so it takes no `image` and no `lane: heavy`.")
-    if len(job.outputs) > _MAX_PATTERNS or len(job.allow_hosts) > _MAX_HOSTS:
+    if len(job.outputs) > _MAX_PATTERNS or len(job.allow_hosts or ()) > _MAX_HOSTS:
         raise _invalid(f"A job may have {_MAX_PATTERNS} `outputs` and {_MAX_HOSTS} `allow_hosts`.")
-    for host in job.allow_hosts:
+    for host in job.allow_hosts or ():
         HostRule.parse(host)
-    check_limits(job)
+    if len(job.secrets or ()) > _MAX_SECRETS:
+        raise _invalid(f"A job may have {_MAX_SECRETS} `secrets`.")
+    check_limits(job.limits, at_edge=job.lane == "edge" or job.language == "wasm")
     check_labels(job.labels)
 
 

@@ -1,7 +1,9 @@
 """What each lane allows a job, and the words for a job that passed it."""
 
+from msgspec.structs import asdict
+
 from router.lane import Budget
-from twolane import Error, Job, RequestError, Status
+from twolane import Error, Job, Limits, RequestError, Status
 from twolane._job import LaneName
 
 MB = 1 << 20
@@ -12,16 +14,21 @@ _EDGE_WRITE_MB = 128
 _HEAVY_MEMORY_MB = 512
 _HEAVY_WRITE_MB = 2048
 _HEAVY_CPUS = 2
+_ANY = 10**12
 _MOST = {"timeout_s": 24 * 3600, "memory_mb": 8192, "cpus": 8}
 _MOST_AT_EDGE = _MOST | {"memory_mb": _EDGE_MEMORY_MB, "cpu_ms": 300_000}
 
 
-def check_limits(job: Job) -> None:
-    at_edge = job.lane == "edge" or job.language == "wasm"
-    for name, most in (_MOST_AT_EDGE if at_edge else _MOST).items():
-        if (getattr(job.limits, name) or 0) > most:
+default_limits = Limits(timeout_s=_TIMEOUT_S, memory_mb=_HEAVY_MEMORY_MB, cpus=_HEAVY_CPUS)
+
+
+def check_limits(limits: Limits, *, at_edge: bool) -> None:
+    for name, value in asdict(limits).items():
+        most = (_MOST_AT_EDGE if at_edge else _MOST).get(name, _ANY)
+        if value is not None and not 0 < value <= most:
             where = " at the edge" if at_edge else ""
-            raise RequestError("invalid_limit", f"`limits.{name}` may be at most {most}{where}.")
+            bound = f"at most {most}{where}" if value > 0 else "more than 0"
+            raise RequestError("invalid_limit", f"`limits.{name}` must be {bound}.")
 
 
 def budget_for(job: Job, lane: LaneName) -> Budget:

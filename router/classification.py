@@ -4,18 +4,25 @@ import posixpath
 
 from router.imports import imports_of
 from router.lane import Lane, Program
+from router.profiles import Profile
 from twolane import Job
 from workspace.paths import parent_of
 from workspace.snapshot import Snapshot
 
 
-def declared_need(job: Job) -> str | None:
-    """What the job's own fields ask for that only a container has, as a clause."""
-    if job.language == "shell":
-        return "is a shell script, which needs a container"
-    if job.image is not None:
-        return "names an image, which needs a container"
-    return None
+def declared_need(job: Job, profile: Profile) -> str | None:
+    """What the job and its profile ask for that only a container has, as a clause."""
+    needs = {
+        "is a shell script": job.language == "shell",
+        "names an image": job.image,
+        "adds packages": job.packages,
+        "has a start script": profile.start,
+        "runs as root": profile.user == "root",
+        "names an OCI runtime": profile.runtime,
+    }
+    # A module brings all that it needs, so a profile's container is nothing to it.
+    found = (need for need, present in needs.items() if present and job.language != "wasm")
+    return next((f"{need}, which needs a container" for need in found), None)
 
 
 def imported_need(job: Job, program: Program, snapshot: Snapshot, edge: Lane) -> str | None:

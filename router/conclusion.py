@@ -11,14 +11,17 @@ from router.budgets import excess, excess_error
 from router.endings import Writes, end_job, log_of
 from router.journey import Journey
 from router.lane import Attempt, Outcome
+from router.masking import Veil
 from router.returns import NO_VALUE, artifact_fields, value_fields
 from router.station import Station
 from router.transcript import Transcript
 from twolane import Error, RequestError, Status
+from twolane._result import Uncommitted
 from workspace.entry import INLINE_BYTES
 
 _MAX_RERUN_WALL_MS = 10_000
 _MAX_RERUNS = 20
+_MAX_UNCOMMITTED = 50
 _BY_ITSELF = (Status.SUCCEEDED, Status.FAILED)
 _HAD_EFFECT = "it had already sent something that may not be repeated"
 
@@ -31,12 +34,20 @@ class Conclusion(Struct, kw_only=True):
     transcript: Transcript
     journey: Journey  # before this attempt
     reruns: int
+    veil: Veil | None
 
     async def reach(self) -> list[str] | None:
         """End the job, or return the paths that it has to contend for before it runs again."""
         fields = await self._returned() | await self._output()
         why_final = self._why_no_rerun()
-        writes = await self._writes(can_wait=why_final is None)
+        writes, fields["uncommitted"] = await self._writes(can_wait=why_final is None)
+        if self.veil and (path := self.veil.contents.path_with_secret(writes.edits)):
+            if not writes.set_aside:
+                message = f"{path!r} holds one of the job's secrets, so nothing was committed."
+                return await self._end(
+                    Status.DENIED, Error("holds_secret", message), fields, Writes()
+                )
+            writes = Writes()
         try:
             clashing = await self._end(self.outcome.status, self._error(), fields, writes)
         except RequestError as refusal:
@@ -64,7 +75,7 @@ class Conclusion(Struct, kw_only=True):
         if job.calls_handler and outcome.status in _BY_ITSELF:
             try:
                 if outcome.value is not None:
-                    fields = await value_fields(outcome.value, *keeping)
+                    fields = await value_fields(outcome.value, self.veil, *keeping)
                 elif outcome.status is Status.SUCCEEDED:
                     outcome.status, outcome.error = Status.FAILED, NO_VALUE
             except RequestError as refusal:
@@ -74,25 +85,33 @@ class Conclusion(Struct, kw_only=True):
             fields |= await artifact_fields(job.outputs, snapshot, outcome.changes, *keeping)
         return fields
 
-    async def _writes(self, *, can_wait: bool) -> Writes:
+    async def _writes(self, *, can_wait: bool) -> tuple[Writes, list[Uncommitted]]:
         job, outcome, snapshot = self.attempt.job, self.outcome, self.attempt.snapshot
         workspace = log_of(job, self.station.storage)
         if workspace is None or (job.commit == "on_success" and outcome.status is Status.FAILED):
-            return Writes()
-        changes = {path: entry for path, entry in outcome.changes.items() if path not in job.files}
+            return Writes(), []
+        changes, left_out = self.attempt.persistence.sift(outcome.changes, snapshot.base)
+        # Only a lane can cache, so what it handed over instead is lost.
+        reasons: dict[str, str] = dict.fromkeys(left_out, "ignored") | outcome.uncommitted
+        for path in job.files.keys() & changes.keys():
+            reasons[path] = "files"
+            del changes[path]
         for path, entry in changes.items():
             if entry and len(entry.content.inline) > INLINE_BYTES:  # one of `files`, renamed
                 stored = await snapshot.contents.write(entry.content.inline)
                 changes[path] = replace(entry, content=stored)
         if job.file:
             outcome.reads.paths.add(job.file)
-        return Writes(
+        writes = Writes(
             base_version=snapshot.version,
             edits=await workspace.edits_for(changes, snapshot),
             reads=outcome.reads,
             set_aside=outcome.status not in _BY_ITSELF,
+            cached=[path for path, reason in reasons.items() if reason == "cached"],
             can_wait=can_wait,
         )
+        named = sorted(reasons)[:_MAX_UNCOMMITTED]
+        return writes, [Uncommitted(path=path[:300], reason=reasons[path]) for path in named]
 
     async def _end(
         self, status: Status, error: Error | None, fields: dict[str, Any], writes: Writes
@@ -107,6 +126,8 @@ class Conclusion(Struct, kw_only=True):
             refused_hosts=self.attempt.egress.refused,
             **fields,
         )
+        if self.veil:
+            result = self.veil.over(result)
         clash = await end_job(self.station.storage, self.accepted, job, result, writes)
         return clash.paths if clash else None
 

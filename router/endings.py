@@ -28,6 +28,7 @@ class Writes(Struct, frozen=True, kw_only=True):
     edits: list[Edit] = []
     reads: Reads = field(default_factory=Reads)
     set_aside: bool = False
+    cached: list[str] = []
     can_wait: bool = False
 
 

@@ -17,14 +17,32 @@ from router.job_desk import JobDesk
 from router.principal import Principal
 from router.storage import Storage
 from twolane import Error, RequestError, TwolaneError
-from twolane._messages import ListRequest, LogRequest, LogsRequest, Refusal, Ticket, WriteRequest
+from twolane._messages import (
+    ListRequest,
+    LogRequest,
+    LogsRequest,
+    Names,
+    Refusal,
+    SecretRequest,
+    Ticket,
+    WriteRequest,
+)
 
 T = TypeVar("T")
 # Takes what the subject's wildcard matched, and the payload. Bytes in return are JSON already.
 Handler: TypeAlias = Callable[[str, bytes], Awaitable[object]]
 
 # What a principal's account sends to the service, and what it hears from it.
-REQUEST_SUBJECTS = ("run", "jobs.>", "status.>", "cancel.>", "logs.>", "ws.>", "blobs.>")
+REQUEST_SUBJECTS = (
+    "run",
+    "jobs.>",
+    "status.>",
+    "cancel.>",
+    "logs.>",
+    "ws.>",
+    "blobs.>",
+    "secrets.>",
+)
 EVENT_SUBJECTS = ("results.>", "output.>")
 
 _log = logging.getLogger("twolane")
@@ -59,7 +77,18 @@ def _handlers(storage: Storage, principal: Principal) -> dict[str, Handler]:
     async def logs(job_id: str, data: bytes) -> object:
         return await jobs.logs(job_id, await parsed(data, LogsRequest))
 
+    async def secrets(action: str, data: bytes) -> Names:
+        if action == "set":
+            request = await parsed(data, SecretRequest)
+            await storage.secrets.set(request.name, request.value)
+        elif action == "remove":
+            await storage.secrets.remove((await parsed(data, SecretRequest)).name)
+        elif action != "list":
+            raise RequestError("invalid_request", "Secrets take `set`, `remove` and `list`.")
+        return Names(await storage.secrets.names())
+
     return {
+        "secrets.>": secrets,
         "run": lambda _, data: jobs.run(data),
         "status.>": jobs.status,
         "cancel.>": lambda job_id, _: jobs.cancel(job_id),

@@ -76,10 +76,8 @@ async def _drop_batch(principal: Principal, jobs: list[Message]) -> None:
 async def _first_unfinished(principal: Principal) -> int:
     # In this order, as a job is in the heavy queue before it leaves the other.
     first = await principal.jobs.ack_floor(CONSUMER) + 1
-    position = 1
-    while pointer := await principal.heavy.first_from(position):
+    async for pointer in principal.heavy.scan():
         first = min(first, msgspec.json.decode(pointer.data, type=Handover).sequence)
-        position = pointer.seq + 1
     return first
 
 

@@ -6,6 +6,7 @@ from typing import Literal, Protocol
 from msgspec import Struct, field
 
 from router.egress import Egress
+from router.persistence import Fate, Persistence
 from twolane import Error, Job, Status
 from twolane._job import LaneName, Language
 from workspace.entry import Changes, Reads
@@ -51,10 +52,18 @@ class Program(Struct, frozen=True, kw_only=True):
     inline: bool
 
 
+class Setup(Struct, frozen=True, kw_only=True):
+    """What a job's profile says of its container, beyond the job's own fields."""
+
+    root: bool = False
+    start_script: str | None = None  # for bash or sh, in the working directory, before the program
+    runtime: str | None = None  # an OCI runtime, by the engine's name for it
+
+
 class Attempt(Struct, kw_only=True):
     """One try at a job, in one lane."""
 
-    job: Job
+    job: Job  # with its profile's defaults filled in, and its secrets in `env`
     program: Program
     env: dict[str, str]  # the whole environment, apart from what an image adds
     snapshot: Snapshot
@@ -64,6 +73,10 @@ class Attempt(Struct, kw_only=True):
     output: Output
     cancelled: asyncio.Future[None]  # once done, stop the program and return `cancelled`
     on_trial: bool = False
+    principal: str = ""  # whose job it is: cached paths are never shared between principals
+    setup: Setup = Setup()
+    persistence: Persistence = Persistence()
+    updates_cache: bool = False  # if it ends by itself, keep its cached paths for the next job
 
 
 class Outcome(Struct, kw_only=True):
@@ -77,6 +90,8 @@ class Outcome(Struct, kw_only=True):
     error: Error | None = None
     value: bytes | None = None  # the JSON of what a handler returned, as the guest reported it
     changes: Changes = {}  # relative to the snapshot, with contents already in its store
+    # The topmost ignored and cached paths that exist at the end, if they are not in `changes`.
+    uncommitted: dict[str, Fate] = {}
     reads: Reads = field(default_factory=Reads)
     wall_ms: float = 0
     cpu_ms: float = 0

@@ -8,6 +8,7 @@ from typing import Any
 import msgspec
 
 from router.admission import decode_json
+from router.masking import Veil
 from router.tickets import Tickets
 from twolane import Artifact, Error, RequestError
 from twolane._job import MAX_JOB_BYTES
@@ -33,11 +34,15 @@ _MEDIA_TYPES = mimetypes.MimeTypes().types_map[True] | {
 }
 
 
-async def value_fields(value: bytes, attachments: Tickets, principal: str) -> dict[str, Any]:
+async def value_fields(
+    value: bytes, veil: Veil | None, attachments: Tickets, principal: str
+) -> dict[str, Any]:
     """Raises `RequestError` if the guest's report is not a value."""
     if len(value) > MAX_JOB_BYTES:
         raise RequestError("too_large", f"A value may take {MAX_JOB_BYTES >> 20} MiB as JSON.")
     decoded = decode_json(value, "The handler's value")
+    if veil:
+        value = msgspec.json.encode(decoded := veil.mask.json(decoded))
     if len(value) <= _INLINE_VALUE_BYTES:
         return {"value": decoded}
     return {"value_blob": attachments.issue(principal, await attachments.blobs.write(value))}

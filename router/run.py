@@ -5,22 +5,19 @@ import time
 from contextlib import AsyncExitStack, suppress
 
 import msgspec
-from msgspec.structs import replace
 
 from router import results
 from router.accepted import Accepted
-from router.budgets import budget_for, excess
+from router.budgets import excess
 from router.classification import declared_need, imported_need
 from router.conclusion import Conclusion
-from router.egress import Egress
 from router.endings import end_job, log_of
-from router.environment import BASE_ENVIRONMENT
-from router.hosts import HostRule
 from router.journey import Handover, Journey
 from router.lane import OUTGROWN, Attempt, Outcome, Program
 from router.live_output import LiveOutput
 from router.programs import program_for, snapshot_for
 from router.station import Station
+from router.terms import Terms, attempt_under, terms_for
 from twolane import Error, Job, RequestError, Status
 from workspace.snapshot import Snapshot
 from workspace.stream import Taken
@@ -43,6 +40,7 @@ class Run:
         self._workspace = log_of(job, station.storage)
         self._edge_only = job.lane == "edge" or job.language == "wasm"
         self._free_to_move = self._lane.name == "edge" and not self._edge_only
+        self._terms: Terms | None = None
         self._reruns = 0
 
     def cancel(self) -> None:
@@ -67,19 +65,34 @@ class Run:
     async def _try_once(self) -> list[str] | None:
         """Returns the paths to contend for if the job has to run again."""
         try:
+            self._terms = terms = self._terms or await terms_for(
+                self.job, self.accepted, self._station
+            )
             snapshot = await snapshot_for(self.job, self._storage.store)
             program = await program_for(self.job, snapshot)
         except RequestError as error:
             await self.end_without_running(Status.REJECTED, Error(error.code, error.message))
             return None
-        if not self._classified and not await self._belongs_here(program, snapshot):
+        if not self._classified and not await self._belongs_here(terms, program, snapshot):
             return None
         if self.cancelled.done():
             await self.end_without_running(Status.CANCELLED, results.CANCELLED)
             return None
 
-        attempt, live = self._begin_attempt(program, snapshot)
+        live = self._begin_output()
+        attempt, veil = attempt_under(
+            terms,
+            program,
+            snapshot,
+            self._station,
+            output=live.transcript,
+            cancelled=self.cancelled,
+            on_trial=self._free_to_move and self._heavy_is_ready(),
+        )
         outcome = await self._lane.run(attempt)
+        if veil:
+            veil.output.flush()
+            outcome.need = veil.mask.json(outcome.need)
         if outcome.status in OUTGROWN and await self._may_move(attempt):
             await self._drop(outcome, live, "moved")
             await self._hand_over(
@@ -95,6 +108,7 @@ class Run:
             transcript=live.transcript,
             journey=self._journey,
             reruns=self._reruns,
+            veil=veil,
         ).reach()
         if contested:
             await self._drop(outcome, live, "rerun")
@@ -110,11 +124,11 @@ class Run:
         self._discard_output()
         self._journey = self._journey.followed_by(self._lane.name, outcome, verdict)
 
-    async def _belongs_here(self, program: Program, snapshot: Snapshot) -> bool:
+    async def _belongs_here(self, terms: Terms, program: Program, snapshot: Snapshot) -> bool:
         """Classify the job. If this is not its lane, it is ended or handed over."""
         self._classified = True
-        job = self.job
-        need = declared_need(job)
+        job = terms.job
+        need = declared_need(job, terms.profile)
         if self._edge_only:
             reason = "is a WASI command" if job.language == "wasm" else "asks for the edge lane"
             self._journey = self._journey.because(reason)
@@ -153,36 +167,15 @@ class Run:
         with suppress(Taken):
             await principal.heavy.append(principal.private("heavy", sequence), pointer)
 
-    def _begin_attempt(self, program: Program, snapshot: Snapshot) -> tuple[Attempt, LiveOutput]:
+    def _begin_output(self) -> LiveOutput:
         self._journey = self._journey.resumed((time.time() - self.accepted.time_s) * 1000)
-        budget = full_budget = budget_for(self.job, self._lane.name)
-        on_trial = self._free_to_move and self._heavy_is_ready()
-        if on_trial and budget.cpu_ms:
-            budget = replace(budget, cpu_ms=min(budget.cpu_ms, self._station.move_after_cpu_ms))
-
-        def end_trial() -> None:
-            attempt.budget, attempt.on_trial = full_budget, False
-
-        hosts = list(map(HostRule.parse, self.job.allow_hosts))
         self.live = LiveOutput(
             self._storage.connection,
             self.accepted.principal.public(f"output.{self.accepted.id}"),
             attempt=len(self._journey.attempts) + 1,
             hold_s=_EDGE_OUTPUT_HOLD_S if self._lane.name == "edge" else 0,
         )
-        attempt = Attempt(
-            job=self.job,
-            program=program,
-            env=BASE_ENVIRONMENT | self.job.env | {"TWOLANE_JOB_ID": self.accepted.id},
-            snapshot=snapshot,
-            keeps_changes=self._workspace is not None or bool(self.job.outputs),
-            budget=budget,
-            on_trial=on_trial,
-            egress=Egress(hosts, self._station.allow_private, on_effect=end_trial),
-            output=self.live.transcript,
-            cancelled=self.cancelled,
-        )
-        return attempt, self.live
+        return self.live
 
     def _discard_output(self) -> None:
         if self.live:

@@ -5,6 +5,7 @@ from msgspec import Struct
 from router.hosts import HostRule
 from router.lane import Lane
 from router.presence import Presence
+from router.profiles import Profile
 from router.storage import Storage
 
 
@@ -12,5 +13,6 @@ class Station(Struct, frozen=True, kw_only=True):
     storage: Storage
     presence: Presence
     lane: Lane
+    profiles: dict[str, Profile]
     move_after_cpu_ms: float
     allow_private: list[HostRule]

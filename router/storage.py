@@ -7,6 +7,7 @@ import anyio
 from nats.aio.client import Client as Connection
 
 from router.principal import ADMIN, Principal
+from router.secret_store import SecretStore
 from router.tickets import Tickets, signing_key
 from twolane._connection import open_connection
 from workspace.blobs import Blobs
@@ -23,6 +24,7 @@ class Storage:
         self.files = Tickets(key, "files", self.store.blobs)
         # What belongs to a job and goes when it does: a large program, output or value.
         self.attachments = Tickets(key, "attachments", Blobs(connection, "attachments"))
+        self.secrets = SecretStore(connection)
         self.marks = Stream(connection, "TWOLANE_MARKS")
         self.presence = Stream(connection, "TWOLANE_LANES")
         self.principals = [Principal(connection, ADMIN, own_account=accounts)]
@@ -30,6 +32,7 @@ class Storage:
     async def ensure(self) -> None:
         await self.store.ensure()
         await self.attachments.blobs.ensure()
+        await self.secrets.ensure()
         await self.marks.ensure("_twolane.v1.mark.>", **WRITE_ONCE)
         await self.presence.ensure(
             "_twolane.v1.lane.>", max_msgs_per_subject=1, max_age=_PRESENCE_LASTS_S * 10**9

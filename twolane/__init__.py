@@ -4,7 +4,7 @@ from twolane._blocking import SyncClient, SyncWorkspace, connect_sync
 from twolane._client import Client, connect
 from twolane._errors import RequestError, ServiceError, TwolaneError
 from twolane._history import FileInfo, LogEntry
-from twolane._job import Job, Limits, Request
+from twolane._job import Job, Limits, Packages, Request
 from twolane._result import Artifact, Commit, Error, Output, Result, Status
 from twolane._workspace import Workspace
 
@@ -18,6 +18,7 @@ __all__ = [
     "Limits",
     "LogEntry",
     "Output",
+    "Packages",
     "Request",
     "RequestError",
     "Result",

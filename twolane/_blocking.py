@@ -8,6 +8,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from twolane._client import Client, connect
+from twolane._secrets import Secrets
 from twolane._workspace import Workspace
 
 P = ParamSpec("P")
@@ -48,6 +49,12 @@ class SyncWorkspace(_Blocking[Workspace]):
         return self._inner.name
 
 
+class SyncSecrets(_Blocking[Secrets]):
+    set = _blocking(Secrets.set)
+    remove = _blocking(Secrets.remove)
+    list = _blocking(Secrets.list)
+
+
 class SyncClient(_Blocking[Client]):
     """Made by `twolane.connect_sync`. Any number of threads may share it."""
 
@@ -57,6 +64,10 @@ class SyncClient(_Blocking[Client]):
     status = _blocking(Client.status)
     cancel = _blocking(Client.cancel)
     logs = _blocking(Client.logs)
+
+    @property
+    def secrets(self) -> SyncSecrets:
+        return SyncSecrets(self._portal, self._inner.secrets)
 
     def workspace(self, name: str) -> SyncWorkspace:
         return SyncWorkspace(self._portal, self._inner.workspace(name))

@@ -22,6 +22,7 @@ from twolane._errors import RequestError, ServiceError
 from twolane._job import NAME_RULE, Job, is_name
 from twolane._messages import PREFIX, Bytes, LogsRequest, Standing
 from twolane._result import Output, Result, Status
+from twolane._secrets import Secrets
 from twolane._workspace import Workspace
 
 JobLike: TypeAlias = Job | Mapping[str, Any] | str | bytes | None
@@ -42,6 +43,7 @@ class Client:
     """Made by `twolane.connect`. A job is a `Job`, a mapping, JSON text, or keyword arguments."""
 
     def __init__(self, channel: Channel) -> None:
+        self.secrets = Secrets(channel)
         self._channel = channel
         self._connection = channel.connection
 

@@ -37,6 +37,22 @@ class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkn
     body: str | None = None
 
 
+class Packages(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """What to add to the job's image, as each tool would be asked for it."""
+
+    pip: list[str] = []
+    npm: list[str] = []
+    apt: list[str] = []
+
+    def __bool__(self) -> bool:
+        return bool(self.pip or self.npm or self.apt)
+
+    def __add__(self, other: "Packages") -> "Packages":
+        return Packages(
+            pip=self.pip + other.pip, npm=self.npm + other.npm, apt=self.apt + other.apt
+        )
+
+
 class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
     """A program and what it needs. Only `language` and one of `code` and `file` are required."""
 
@@ -58,8 +74,11 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_
     at_most_once: bool = False
     lane: Literal["auto", "edge", "heavy"] = "auto"
     limits: Limits = Limits()
+    profile: str | None = None
     image: str | None = None
-    allow_hosts: list[str] = []
+    packages: Packages = Packages()
+    allow_hosts: list[str] | None = None  # unset, these two are the profile's
+    secrets: list[str] | None = None
     labels: dict[str, str] = {}
 
     @property

@@ -92,3 +92,12 @@ class LogRequest(_Request, frozen=True):
 
 class LogPage(Struct, frozen=True):
     commits: list[LogEntry]
+
+
+class SecretRequest(_Request, frozen=True):
+    name: str
+    value: str = ""
+
+
+class Names(Struct, frozen=True):
+    names: list[str]

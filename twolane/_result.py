@@ -23,6 +23,7 @@ class Status(StrEnum):
     DISK_EXCEEDED = "disk_exceeded"
     CANCELLED = "cancelled"
     CONFLICT = "conflict"
+    DENIED = "denied"
     UNSUPPORTED = "unsupported"
     REJECTED = "rejected"
     SETUP_FAILED = "setup_failed"
@@ -112,6 +113,13 @@ class RefusedHost(Struct, frozen=True, kw_only=True):
     message: str  # says how to allow it
 
 
+class Uncommitted(Struct, frozen=True, kw_only=True):
+    """Something written, with all beneath it, that is not in the commit."""
+
+    path: str
+    reason: str  # ignored, cached, or one of the job's own `files`
+
+
 class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     """How a job ended. Fields without a default are always on the wire, if only as null."""
 
@@ -130,6 +138,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     artifacts: list[Artifact]
     labels: dict[str, str]
     artifacts_omitted: int = 0
+    uncommitted: list[Uncommitted] = []
     refused_hosts: list[RefusedHost] = []
     value_blob: Blob | None = None
     stdout_base64: str | None = None

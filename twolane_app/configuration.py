@@ -1,12 +1,13 @@
 """`twolane.toml`, in the home. Every setting is optional."""
 
 import tomllib
-from typing import Annotated
+from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta, Struct
 
 from router.hosts import HostRule
+from router.profiles import resolve_profiles
 from twolane import RequestError, ServiceError
 from twolane._home import Home
 
@@ -50,6 +51,10 @@ class Configuration(Table, frozen=True):
     egress: EgressSettings = EgressSettings()
     retention: Retention = Retention()
     service: Service = Service()
+    profiles: dict[str, dict[str, Any]] = {}
+
+    def __post_init__(self) -> None:
+        resolve_profiles(self.profiles)
 
 
 def load_configuration(home: Home) -> Configuration:

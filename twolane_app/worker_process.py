@@ -15,6 +15,7 @@ from msgspec import Struct
 from router.hosts import HostRule
 from router.lane import Lane
 from router.presence import Presence
+from router.profiles import resolve_profiles
 from router.station import Station
 from router.storage import open_storage
 from router.worker import Worker
@@ -78,6 +79,7 @@ async def _work(orders: Orders) -> None:
             presence=Presence(storage.presence, orders.installation),
             lane=lane,
             allow_private=list(map(HostRule.parse, configuration.egress.allow_private)),
+            profiles=resolve_profiles(configuration.profiles),
             move_after_cpu_ms=configuration.edge.move_after_cpu_ms,
         )
         worker = Worker(station, stands_in_for_edge=orders.stands_in_for_edge)

@@ -34,6 +34,7 @@ class Log:
     def __init__(self, name: str, stream: Stream, blobs: Blobs, index: Index) -> None:
         self.version = 0
         self.path_count = 0
+        self.cached: frozenset[str] = frozenset()  # any path that some host may have cached
         self.turns: dict[str, Turn] = {}  # in the order of their asking
         self.lock = anyio.Lock(fast_acquire=True)  # held from reading the above to appending
         self._name = name
@@ -122,6 +123,8 @@ class Log:
         for sequence, record, edits in records:
             self._sequence, self._number, self.version = sequence, record.number, record.version
             self.path_count += growth(edits)
+            if record.cached:
+                self.cached |= set(record.cached)
             if self.turns:
                 self.turns = {k: t for k, t in self.turns.items() if t.until_s > record.time_s}
             if record.turn and record.turn.until_s:

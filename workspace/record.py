@@ -58,6 +58,7 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     edits_blob: Content | None = None  # holds `edits` when they are many
     set_aside: bool = False  # the edits are kept, but not committed
     note: bytes = b""  # the writer's own: a job's result
+    cached: list[str] = []  # paths that a container kept on its host, outside the versions
     turn: Turn | None = None
 
 

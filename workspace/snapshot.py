@@ -60,11 +60,13 @@ class Snapshot:
         base: VersionedTree,
         contents: ContentStore,
         files: Mapping[str, Entry] | None = None,
+        cached: frozenset[str] = frozenset(),
     ) -> None:
         self.workspace = workspace
         self.version = version
         self.base = base
         self.contents = contents
+        self.cached = cached  # paths that a container may find there too, and this tree lacks
         # The job's files, and the directories that they need and `base` lacks.
         self.laid: dict[str, Entry] = {}
         self._laid_children: dict[str, dict[str, Entry]] = {}

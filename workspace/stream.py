@@ -90,6 +90,13 @@ class Stream:
     async def first_from(self, sequence: int, subject: str = ">") -> Message | None:
         return await self._get({"seq": sequence, "next_by_subj": subject})
 
+    async def scan(self, subject: str = ">") -> AsyncGenerator[Message, None]:
+        """One request a message: for streams that hold few."""
+        sequence = 0
+        while message := await self.first_from(sequence + 1, subject):
+            sequence = message.seq
+            yield message
+
     async def last_from_any_replica(self, subject: str) -> bytes | None:
         """Quicker than `last` for large messages, but it may miss a recent one."""
         reply = await request(self.connection, f"{_API}.DIRECT.GET.{self.name}.{subject}")

@@ -32,6 +32,7 @@ class Ending(Struct, frozen=True, kw_only=True):
     edits: list[Edit] = []
     reads: Reads = field(default_factory=Reads)
     set_aside: bool = False
+    cached: list[str] = []
     can_wait: bool = False  # whether it should give way while it is another job's turn
 
 
@@ -58,7 +59,7 @@ class Workspace:
         self, at: int | None = None, files: Mapping[str, Entry] | None = None
     ) -> Snapshot:
         tree = await self.version(at)
-        return Snapshot(self.name, tree.number, tree, self._blobs, files)
+        return Snapshot(self.name, tree.number, tree, self._blobs, files, self._log.cached)
 
     async def version(self, at: int | None = None) -> Version:
         if at is None or at > self._log.version:
@@ -96,6 +97,7 @@ class Workspace:
                         author=ending.author,
                         note=ending.note,
                         set_aside=ending.set_aside,
+                        cached=[path for path in ending.cached if path not in self._log.cached],
                     )
                     return self._as_ended(record, committed)
                 except Taken:

@@ -37,6 +37,16 @@ COLLECT = 13
 REMOVED = 14  # a path
 COLLECTED = 15
 VALUE = 16  # a piece of `layout.VALUE`
+# A connection to the proxy, in both directions. Each payload starts with a TUNNEL.
+OPENED = 17
+BYTES = 18
+CREDIT = 19  # the receiver has taken this amount, so that much more may be sent
+FINISHED = 20  # no more BYTES will come
+CLOSED = 21
+
+TUNNEL = struct.Struct(">II")  # the connection's number, and an amount
+TUNNEL_WINDOW_BYTES = 256 * 1024
+MAX_TUNNELS = 128  # further connections wait to be accepted
 
 ENTRY_HEADER = struct.Struct(">B?Qd")  # kind, executable, size, time of modification
 FILE, DIRECTORY, SYMLINK = range(3)  # as in `workspace.entry.Kind`

@@ -66,7 +66,7 @@ async def attempt_for(store, language, code=None, *, committed=None, budget=None
         program = Program(path=job.file, source=source, inline=False)
     else:
         program = Program(path=MAIN_FILES[language], source=code.encode(), inline=True)
-    hosts = [HostRule.parse(each) for each in job.allow_hosts]
+    hosts = [HostRule.parse(each) for each in job.allow_hosts or ()]
     return Attempt(
         job=job,
         program=program,

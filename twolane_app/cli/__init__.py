@@ -6,7 +6,7 @@ import sys
 import typer
 
 from twolane import RequestError, TwolaneError
-from twolane_app.cli import bench, jobs, operation, workspaces
+from twolane_app.cli import bench, jobs, operation, secrets, workspaces
 from twolane_app.cli.terminal import complain
 
 app = typer.Typer(
@@ -18,6 +18,7 @@ app = typer.Typer(
 for commands in (jobs.commands, operation.commands, bench.commands):
     app.add_typer(commands)
 app.add_typer(workspaces.commands, name="ws")
+app.add_typer(secrets.commands, name="secrets")
 
 
 def main() -> None:

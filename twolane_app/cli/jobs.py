@@ -13,7 +13,7 @@ import typer
 import twolane
 from twolane import RequestError, Result, Status
 from twolane_app.cli.echo import STREAMS, Echo
-from twolane_app.cli.terminal import Json, complain, pairs, print_json, report
+from twolane_app.cli.terminal import Json, complain, pairs, print_json, report, text_of
 
 commands = typer.Typer()
 
@@ -57,6 +57,11 @@ def run(
     input_json: Annotated[
         str | None, typer.Option("--input", metavar="JSON", help="Call the handler with this.")
     ] = None,
+    secret: Annotated[list[str] | None, typer.Option(metavar="NAME")] = None,
+    profile: Annotated[str | None, typer.Option()] = None,
+    pip: Annotated[list[str] | None, typer.Option(metavar="PACKAGE")] = None,
+    npm: Annotated[list[str] | None, typer.Option(metavar="PACKAGE")] = None,
+    apt: Annotated[list[str] | None, typer.Option(metavar="PACKAGE")] = None,
     image: Annotated[str | None, typer.Option(help="The container image.")] = None,
     timeout: Annotated[float | None, typer.Option(metavar="SECONDS")] = None,
     memory: Annotated[int | None, typer.Option(metavar="MB")] = None,
@@ -69,10 +74,13 @@ def run(
         "id": job_id or uuid.uuid4().hex,
         "workspace": workspace,
         "lane": lane,
-        "stdin": stdin and _text_of(stdin.read(), "The input"),
+        "stdin": stdin and text_of(stdin.read(), "The input"),
         "env": pairs("--env", env),
         "labels": pairs("--label", label),
         "allow_hosts": allow_host,
+        "secrets": secret,
+        "profile": profile,
+        "packages": {"pip": pip or [], "npm": npm or [], "apt": apt or []},
         "image": image,
         "limits": {"timeout_s": timeout, "memory_mb": memory},
     }
@@ -101,7 +109,7 @@ def _program(words: list[str], language: str | None, code: str | None) -> dict[s
         file = Path(words.pop(0))
         language, data = language or _LANGUAGES.get(file.suffix.lower()), file.read_bytes()
         is_binary = language is not None and language.lower() == "wasm"
-        code = base64.b64encode(data).decode() if is_binary else _text_of(data, str(file))
+        code = base64.b64encode(data).decode() if is_binary else text_of(data, str(file))
     if language is None:
         raise RequestError("invalid_option", "Say which language it is, such as -l python.")
     return {"language": language, "code": code, "args": words}
@@ -112,13 +120,6 @@ def _parsed_input(text: str) -> Any:
         return msgspec.json.decode(text)
     except (ValueError, RecursionError) as error:
         raise RequestError("invalid_json", f"--input is not JSON: {error}.") from None
-
-
-def _text_of(data: bytes, what: str) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise RequestError("invalid_text", f"{what} is not UTF-8 at byte {error.start}.") from None
 
 
 def _describe(result: Result) -> None:

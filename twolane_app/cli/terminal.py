@@ -74,6 +74,13 @@ def choices(option: str, given: str, known: Sequence[Word]) -> list[Word]:
     return [each for each in known if each in named]
 
 
+def text_of(data: bytes, what: str) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise RequestError("invalid_text", f"{what} is not UTF-8 at byte {error.start}.") from None
+
+
 def pairs(option: str, given: list[str] | None) -> dict[str, str]:
     for each in given or []:
         if "=" not in each:

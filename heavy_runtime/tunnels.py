@@ -1,0 +1,101 @@
+"""The host's end of the connections that the agent carries from the container's loopback."""
+
+from collections import deque
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+
+import anyio
+from anyio.abc import ByteStream, TaskGroup
+
+from heavy_runtime.agent import frames
+from heavy_runtime.agent_link import AgentLink, AgentLost
+
+FRAMES = (frames.OPENED, frames.BYTES, frames.CREDIT, frames.FINISHED, frames.CLOSED)
+
+
+class Tunnels:
+    def __init__(
+        self, link: AgentLink, tasks: TaskGroup, serve: Callable[[ByteStream], Awaitable[None]]
+    ) -> None:
+        self._link = link
+        self._tasks = tasks
+        self._serve = serve
+        self._open: dict[int, _Tunnel] = {}
+
+    def take(self, kind: int, payload: bytes) -> None:
+        """Never waits, so one stalled connection holds up neither the others nor the output."""
+        if len(payload) < frames.TUNNEL.size:
+            raise AgentLost("its agent sent a malformed frame")
+        number, amount = frames.TUNNEL.unpack_from(payload)
+        if kind == frames.OPENED:
+            if number in self._open or len(self._open) >= frames.MAX_TUNNELS:
+                raise AgentLost("its agent opened too many connections")
+            self._open[number] = _Tunnel(self._link, number)
+            self._tasks.start_soon(self._see_through, number)
+        elif tunnel := self._open.get(number):  # else it crossed with our closing
+            tunnel.take(kind, amount, payload[frames.TUNNEL.size :])
+
+    async def _see_through(self, number: int) -> None:
+        tunnel = self._open[number]
+        with tunnel.in_use:
+            await self._serve(tunnel)
+        del self._open[number]
+        await tunnel.aclose()
+
+
+class _Tunnel(ByteStream):
+    def __init__(self, link: AgentLink, number: int) -> None:
+        self.in_use = anyio.CancelScope()
+        self._link = link
+        self._number = number
+        self._pieces: deque[bytes] = deque()
+        self._held = 0
+        self._credit = frames.TUNNEL_WINDOW_BYTES
+        self._finished = False
+        self._changed = anyio.Event()
+
+    def take(self, kind: int, amount: int, data: bytes) -> None:
+        if kind == frames.BYTES and data:
+            self._pieces.append(data)
+            self._held += len(data)
+            if self._held > frames.TUNNEL_WINDOW_BYTES:
+                raise AgentLost("its agent sent more than there was room for")
+        elif kind == frames.CREDIT:
+            self._credit = min(self._credit + amount, frames.TUNNEL_WINDOW_BYTES)
+        elif kind == frames.FINISHED:
+            self._finished = True
+        elif kind == frames.CLOSED:
+            self.in_use.cancel()
+        self._changed.set()
+        self._changed = anyio.Event()
+
+    async def receive(self, max_bytes: int = 65536) -> bytes:
+        while not self._pieces:
+            if self._finished:
+                raise anyio.EndOfStream
+            await self._changed.wait()
+        piece = self._pieces.popleft()
+        if len(piece) > max_bytes:
+            self._pieces.appendleft(piece[max_bytes:])
+            piece = piece[:max_bytes]
+        self._held -= len(piece)
+        await self._tell(frames.CREDIT, len(piece))
+        return piece
+
+    async def send(self, item: bytes) -> None:
+        while item:
+            while not self._credit:
+                await self._changed.wait()
+            piece, item = item[: self._credit], item[self._credit :]
+            self._credit -= len(piece)
+            await self._tell(frames.BYTES, 0, piece)
+
+    async def send_eof(self) -> None:
+        await self._tell(frames.FINISHED)
+
+    async def aclose(self) -> None:
+        await self._tell(frames.CLOSED)
+
+    async def _tell(self, kind: int, amount: int = 0, data: bytes = b"") -> None:
+        with suppress(AgentLost):  # whoever reads the agent's frames finds out too
+            await self._link.send(kind, frames.TUNNEL.pack(self._number, amount) + data)
