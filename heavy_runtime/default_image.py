@@ -22,7 +22,7 @@ _BASE_IMAGE = "twolane-base"
 _OFFICIAL_IMAGES = {"PYTHON": "python:3.14-slim-trixie", "NODE": "node:24-trixie-slim"}
 _CONDA_PACKAGES = ["python 3.14.* *_cp314", "nodejs 24.*", "pip"]
 _RECIPES = Path(__file__).with_name("recipes")
-_RECIPE_LABEL = "twolane.recipe"
+RECIPE_LABEL = "twolane.recipe"
 
 
 def ensure_default_image(cache_dir: Path, report: Callable[[str], None]) -> None:
@@ -42,7 +42,7 @@ def ensure_default_image(cache_dir: Path, report: Callable[[str], None]) -> None
 def _recipe() -> Labels:
     texts = [recipe.read_text() for recipe in sorted(_RECIPES.glob("*.Dockerfile"))]
     digest = hashlib.sha256(repr((texts, _OFFICIAL_IMAGES, _CONDA_PACKAGES)).encode())
-    return {_RECIPE_LABEL: digest.hexdigest()[:16]}
+    return {RECIPE_LABEL: digest.hexdigest()[:16]}
 
 
 def _is_current(engine: Engine) -> bool:

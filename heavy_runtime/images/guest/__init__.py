@@ -1,0 +1,1 @@
+"""What goes into a build's container. The host never imports it."""
