@@ -20,6 +20,8 @@ class AgentLink:
         self._stdio = stdio
         self._unsent = bytearray()
         self._received = bytearray()
+        self._sending = anyio.Lock(fast_acquire=True)
+        self._receiving = anyio.Lock(fast_acquire=True)
 
     async def queue(self, kind: int, payload: bytes = b"") -> None:
         """Send a frame, at the latest with the next `send`."""
@@ -32,16 +34,24 @@ class AgentLink:
         await self._flush()
 
     async def _flush(self) -> None:
-        batch = bytes(self._unsent)
-        self._unsent.clear()
+        """What a cancelled sender leaves goes out first with the next, so no frame is torn."""
         try:
-            with anyio.fail_after(_PATIENCE_S):
-                await self._stdio.send(batch)
+            async with self._sending:
+                while self._unsent:
+                    with anyio.fail_after(_PATIENCE_S):
+                        sent = await self._stdio.send(bytes(self._unsent[:_BATCH_BYTES]))
+                    del self._unsent[:sent]
         except OSError as error:  # a time-out too
-            with anyio.move_on_after(1):
-                while await self._stdio.receive():  # for its last words
+            with anyio.move_on_after(1):  # for its last words
+                while len(self._received) < _BATCH_BYTES and await self._receive_more():
                     pass
             raise self._gone() from error
+
+    async def _receive_more(self) -> bool:
+        async with self._receiving:
+            more = await self._stdio.receive()
+            self._received += more
+        return bool(more)
 
     async def receive(
         self, expected: Container[int], patience_s: float | None = _PATIENCE_S
@@ -55,9 +65,8 @@ class AgentLink:
         if len(self._received) < count:
             with anyio.move_on_after(patience_s) as waiting:
                 while len(self._received) < count:
-                    if not (more := await self._stdio.receive()):
+                    if not await self._receive_more() and len(self._received) < count:
                         raise self._gone()
-                    self._received += more
             if waiting.cancelled_caught:
                 raise AgentLost(f"its agent said nothing for {patience_s:g} s")
         data = bytes(self._received[:count])

@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from heavy_runtime.agent import layout
 from heavy_runtime.default_image import DEFAULT_IMAGE
+from heavy_runtime.proxy import proxy_environment
 from router.lane import Attempt
 from twolane._job import Language
 
@@ -27,7 +28,8 @@ class Command(Struct, frozen=True, kw_only=True):
 
 def command_for(attempt: Attempt) -> Command:
     job, program = attempt.job, attempt.program
-    directory, env = layout.WORKSPACE, attempt.env
+    directory = layout.WORKSPACE
+    env = proxy_environment(job.allow_hosts or [], program.source) | attempt.env
     if job.language in ("javascript", "typescript"):
         arguments = _node_arguments(attempt)
     elif job.language == "python" and (program.inline or job.calls_handler):

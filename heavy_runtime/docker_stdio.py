@@ -31,6 +31,7 @@ class DockerStdio:
         self._socket = raw
         self._socket.setblocking(False)
         self._errors = b""
+        self._header = b""
         self._stream = _STDOUT
         self._left_in_frame = 0
 
@@ -38,11 +39,10 @@ class DockerStdio:
     def last_errors(self) -> str:
         return self._errors.decode(errors="replace").strip()
 
-    async def send(self, data: bytes) -> None:
-        unsent = memoryview(data)
-        while unsent:
+    async def send(self, data: bytes) -> int:
+        while True:
             try:
-                unsent = unsent[self._socket.send(unsent) :]
+                return self._socket.send(data)
             except (BlockingIOError, ssl.SSLWantWriteError, ssl.SSLWantReadError):
                 await anyio.wait_writable(self._socket)
 
@@ -51,12 +51,12 @@ class DockerStdio:
             # A program that floods its output must not starve the event loop.
             await anyio.lowlevel.checkpoint()
             while not self._left_in_frame:
-                header = b""
-                while len(header) < _HEADER.size:
-                    if not (more := await self._read(_HEADER.size - len(header))):
+                while len(self._header) < _HEADER.size:
+                    if not (more := await self._read(_HEADER.size - len(self._header))):
                         return b""
-                    header += more
-                self._stream, self._left_in_frame = _HEADER.unpack(header)
+                    self._header += more
+                self._stream, self._left_in_frame = _HEADER.unpack(self._header)
+                self._header = b""
             data = await self._read(min(self._left_in_frame, _READ_BYTES))
             self._left_in_frame -= len(data)
             if self._stream == _STDOUT or not data:

@@ -56,8 +56,8 @@ class Stdio(Protocol):
     def last_errors(self) -> str:
         """The end of what has been received from its stderr."""
 
-    async def send(self, data: bytes) -> None:
-        """Raises `OSError` once the command has gone."""
+    async def send(self, data: bytes) -> int:
+        """Sends some, or none if cancelled. Raises `OSError` once the command has gone."""
 
     async def receive(self) -> bytes:
         """Some of its stdout, or nothing at the end."""

@@ -5,6 +5,7 @@ import posixpath
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from typing import Annotated
 
 import anyio
@@ -17,6 +18,9 @@ from heavy_runtime.change_collector import ChangeCollector, TooManyChanges
 from heavy_runtime.command import command_for, inline_source
 from heavy_runtime.container import Container
 from heavy_runtime.file_sender import send_snapshot
+from heavy_runtime.proxy import serve_proxy
+from heavy_runtime.tunnels import FRAMES as TUNNEL_FRAMES
+from heavy_runtime.tunnels import Tunnels
 from router.handler_call import handler_call
 from router.lane import Attempt, Outcome, StreamName
 from twolane import Error, ServiceError, Status
@@ -106,8 +110,9 @@ class Execution:
             guards.start_soon(self._guard_time, guards.cancel_scope)
             guards.start_soon(self._guard_disk, guards.cancel_scope)
             guards.start_soon(self._guard_cancellation, guards.cancel_scope)
+            tunnels = Tunnels(self._link, guards, partial(serve_proxy, egress=self._attempt.egress))
             try:
-                report = await self._relay_output()
+                report = await self._relay_output(tunnels)
             except AgentLost as loss:  # raised below, or the task group would wrap it
                 report = loss
             guards.cancel_scope.cancel()
@@ -118,14 +123,16 @@ class Execution:
         except (msgspec.DecodeError, RecursionError, UnicodeDecodeError) as error:
             raise AgentLost("its agent sent a malformed report") from error
 
-    async def _relay_output(self) -> bytes:
-        expected = {*_STREAMS, frames.VALUE, frames.ENDED}
+    async def _relay_output(self, tunnels: Tunnels) -> bytes:
+        expected = {*_STREAMS, *TUNNEL_FRAMES, frames.VALUE, frames.ENDED}
         while True:
             kind, payload = await self._link.receive(expected, patience_s=None)
             if kind == frames.ENDED:
                 return payload
             if kind in _STREAMS:
                 self._attempt.output.write(_STREAMS[kind], payload)
+            elif kind in TUNNEL_FRAMES:
+                tunnels.take(kind, payload)
             elif len(self._value) + len(payload) <= frames.MAX_VALUE_BYTES:
                 self._value += payload
             else:

@@ -8,26 +8,27 @@ import anyio
 import h11
 from anyio.abc import ByteStream
 
+from heavy_runtime.agent.layout import PROXY_PORT
 from router.egress import Egress, HostRefused
 from router.hosts import HostRule
 
-PORT = 61080  # on the container's loopback, above the ports that the kernel hands out
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _HOP_BY_HOP = (b"connection", b"host", b"keep-alive", b"proxy-authorization", b"proxy-connection")
 _HUNG_UP = (OSError, anyio.EndOfStream, anyio.BrokenResourceError, anyio.ClosedResourceError)
 
 
-def proxy_environment(allow_hosts: list[str]) -> dict[str, str]:
+def proxy_environment(allow_hosts: list[str], source: bytes) -> dict[str, str]:
     """Loopback stays the container's own, for a server that the job starts, unless it is listed."""
     listed = {HostRule.parse(each).host for each in allow_hosts}
     own = "" if listed.intersection(_LOOPBACK) else ",".join(_LOOPBACK)
-    url = f"http://127.0.0.1:{PORT}"
+    url = f"http://127.0.0.1:{PROXY_PORT}"
     variables = {"http_proxy": url, "https_proxy": url, "no_proxy": own}
-    return (
-        variables
-        | {name.upper(): each for name, each in variables.items()}
-        | {"NODE_USE_ENV_PROXY": "1"}
-    )
+    variables |= {name.upper(): each for name, each in variables.items()}
+    # This doubles the time that Node takes to start. With no host allowed, all that it buys is
+    # the name of a refused one.
+    if allow_hosts or b"fetch" in source or b"http" in source:
+        variables["NODE_USE_ENV_PROXY"] = "1"
+    return variables
 
 
 async def serve_proxy(client: ByteStream, egress: Egress) -> None:

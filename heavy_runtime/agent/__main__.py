@@ -6,6 +6,7 @@ from . import frames, host, layout
 from .directory import Directory
 from .launch import Launcher
 from .program import Program
+from .tunnels import Tunnels
 from .value import send_value
 
 
@@ -13,6 +14,7 @@ class Agent:
     def __init__(self) -> None:
         self._launcher = Launcher()
         self._directory = Directory()
+        self._tunnels = Tunnels(layout.PROXY_PORT)
         self._stdin = b""
         self._write_bytes = 0
 
@@ -33,7 +35,7 @@ class Agent:
             elif kind == frames.COLLECT:
                 self._directory.send_changes(self._write_bytes)
                 host.send(frames.COLLECTED)
-            # A STOP that arrives here crossed with the program's own end.
+            # A STOP or a tunnel's frame that arrives here crossed with the program's own end.
 
     def _run(self, payload: bytes) -> None:
         command = json.loads(payload)
@@ -42,6 +44,7 @@ class Agent:
         try:
             program = Program(
                 self._launcher,
+                self._tunnels,
                 command["interpreters"],
                 command["arguments"],
                 command["env"],

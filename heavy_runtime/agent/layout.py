@@ -2,6 +2,7 @@
 
 UID = 1000
 WORKSPACE = "/workspace"
+PROXY_PORT = 61080  # on the container's loopback, above the ports that the kernel hands out
 
 VOLUME = "/.twolane"  # read-only
 RUNTIME = f"{VOLUME}/runtime"

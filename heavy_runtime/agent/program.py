@@ -9,6 +9,7 @@ import time
 from . import frames, host
 from .cgroup import Cgroup
 from .launch import Launcher, kill_all_others
+from .tunnels import Tunnels
 
 _SAMPLE_S = 0.05
 
@@ -17,11 +18,13 @@ class Program:
     def __init__(
         self,
         launcher: Launcher,
+        tunnels: Tunnels,
         interpreters: list[str],
         arguments: list[str],
         env: dict[str, str],
         directory: str,
     ) -> None:
+        self._tunnels = tunnels
         self._child_ended, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
@@ -62,16 +65,21 @@ class Program:
         feeding = [self._stdin]
         next_sample = self._started + _SAMPLE_S
         while True:
-            sources = [host.INPUT, self._child_ended, *self._outputs]
+            sources = [host.INPUT, self._child_ended, *self._outputs, *self._tunnels.to_read()]
+            sinks = [*feeding, *self._tunnels.to_write()]
             wait_s = max(0, next_sample - time.monotonic())
-            readable, writable, _ = select.select(sources, feeding, [], wait_s)
+            readable, writable, _ = select.select(sources, sinks, [], wait_s)
+            self._tunnels.advance(readable, writable)
             for descriptor in self._outputs.keys() & readable:
                 self._forward(descriptor)
             if self._child_ended in readable and (exit_code := self._reap()) is not None:
                 return exit_code
-            if host.INPUT in readable and host.receive()[0] == frames.STOP:
-                return None
-            if writable and not (stdin := self._feed(stdin)):
+            if host.INPUT in readable:
+                kind, payload = host.receive()
+                if kind == frames.STOP:
+                    return None
+                self._tunnels.take(kind, payload)
+            if feeding and self._stdin in writable and not (stdin := self._feed(stdin)):
                 os.close(feeding.pop())
             if time.monotonic() >= next_sample:
                 next_sample = time.monotonic() + _SAMPLE_S

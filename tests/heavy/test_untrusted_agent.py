@@ -24,7 +24,7 @@ class ScriptedContainer:
         self.link = AgentLink(self)
 
     async def send(self, data):
-        pass
+        return len(data)
 
     async def receive(self):
         return next(self._pieces, b"")
