@@ -17,12 +17,12 @@ from heavy_runtime.engine import Engine, Labels
 from twolane import ServiceError
 
 DEFAULT_IMAGE = "twolane-default"
+BASE_IMAGE = "twolane-base"
+RECIPE_LABEL = "twolane.recipe"
 
-_BASE_IMAGE = "twolane-base"
 _OFFICIAL_IMAGES = {"PYTHON": "python:3.14-slim-trixie", "NODE": "node:24-trixie-slim"}
 _CONDA_PACKAGES = ["python 3.14.* *_cp314", "nodejs 24.*", "pip"]
 _RECIPES = Path(__file__).with_name("recipes")
-RECIPE_LABEL = "twolane.recipe"
 
 
 def ensure_default_image(cache_dir: Path, report: Callable[[str], None]) -> None:
@@ -33,7 +33,7 @@ def ensure_default_image(cache_dir: Path, report: Callable[[str], None]) -> None
                 if not _is_current(engine):  # another process may have built it meanwhile
                     _build_base(engine, cache_dir, report)
                     report(f"Building the image {DEFAULT_IMAGE}")
-                    _build(engine, "default", DEFAULT_IMAGE, {"BASE": _BASE_IMAGE}, _recipe())
+                    _build(engine, "default", DEFAULT_IMAGE, {"BASE": BASE_IMAGE}, _recipe())
         if not engine.has_volume(agent_volume().name):
             report("Installing the agent that runs jobs in containers")
             install_agent(engine, DEFAULT_IMAGE, {})
@@ -67,7 +67,7 @@ def _build_base(engine: Engine, cache_dir: Path, report: Callable[[str], None]) 
                 f"`twolane setup` again.\n- {pull_error}\n- {error}",
             ) from error
     else:
-        _build(engine, "official", _BASE_IMAGE, _OFFICIAL_IMAGES, {})
+        _build(engine, "official", BASE_IMAGE, _OFFICIAL_IMAGES, {})
 
 
 def _build_base_from_packages(
@@ -79,8 +79,8 @@ def _build_base_from_packages(
         files = gather_debian(Path(scratch), architecture)
         report("Fetching Python and Node from conda-forge")
         files |= gather_runtimes(Path(scratch), architecture, _CONDA_PACKAGES)
-        report(f"Building the image {_BASE_IMAGE}")
-        _build(engine, "packages", _BASE_IMAGE, {}, {}, files)
+        report(f"Building the image {BASE_IMAGE}")
+        _build(engine, "packages", BASE_IMAGE, {}, {}, files)
 
 
 def _build(

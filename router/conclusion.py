@@ -12,6 +12,7 @@ from router.endings import Writes, end_job, log_of
 from router.journey import Journey
 from router.lane import Attempt, Outcome
 from router.masking import Veil
+from router.profiles import FIGURES
 from router.returns import NO_VALUE, artifact_fields, value_fields
 from router.station import Station
 from router.transcript import Transcript
@@ -91,6 +92,8 @@ class Conclusion(Struct, kw_only=True):
         if workspace is None or (job.commit == "on_success" and outcome.status is Status.FAILED):
             return Writes(), []
         changes, left_out = self.attempt.persistence.sift(outcome.changes, snapshot.base)
+        if FIGURES in changes:
+            changes = {path: it for path, it in changes.items() if path.split("/")[0] != FIGURES}
         # Only a lane can cache, so what it handed over instead is lost.
         reasons: dict[str, str] = dict.fromkeys(left_out, "ignored") | outcome.uncommitted
         for path in job.files.keys() & changes.keys():

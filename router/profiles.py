@@ -15,6 +15,7 @@ from twolane._job import NAME_RULE, is_name
 from workspace.paths import clean_path
 
 DEFAULT = "default"
+FIGURES = ".twolane-figures"  # where `plt.show()` saves: always returned, and never committed
 _BUILT_IN: dict[str, dict[str, Any]] = {
     DEFAULT: {},
     "data": {
@@ -62,10 +63,13 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
                 raise self._refusal(f"the image {job.image}", "other_images")
         if job.packages and not (free if self.may_build is None else self.may_build):
             raise self._refusal("adding packages, which builds an image", "may_build")
+        image, packages = job.image or self.image, self.packages + job.packages
+        may_have_matplotlib = image or packages.pip or packages.apt
         return replace(
             job,
-            image=job.image or self.image,
-            packages=self.packages + job.packages,
+            image=image,
+            packages=packages,
+            outputs=[*job.outputs, f"{FIGURES}/*.png"] if may_have_matplotlib else job.outputs,
             env=self.env | job.env,
             limits=self._limits_for(job),
             allow_hosts=self.allow_hosts if job.allow_hosts is None else job.allow_hosts,

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct
 
+from heavy_runtime.images.settings import ImageSettings
 from router.hosts import HostRule
 from router.profiles import resolve_profiles
 from twolane import RequestError, ServiceError
@@ -49,6 +50,7 @@ class Configuration(Table, frozen=True):
     nats: Nats = Nats()
     edge: Edge = Edge()
     egress: EgressSettings = EgressSettings()
+    images: ImageSettings = ImageSettings()
     retention: Retention = Retention()
     service: Service = Service()
     profiles: dict[str, dict[str, Any]] = {}

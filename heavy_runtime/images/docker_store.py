@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import docker
-from docker.errors import APIError, NotFound
+from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig, Mount
 from docker.utils import parse_repository_tag, tar
 
-from heavy_runtime.docker_engine import _explained, _follow
+from heavy_runtime.docker_engine import _explained, _follow, _unreachable
 from heavy_runtime.engine import Labels
 from heavy_runtime.images.store import BuilderSpec, StoredImage
 from twolane import ServiceError
@@ -31,7 +31,10 @@ class DockerImageStore:
 
     @cached_property
     def _api(self) -> Any:
-        return docker.from_env(timeout=_TIMEOUT_S).api
+        try:
+            return docker.from_env(timeout=_TIMEOUT_S).api
+        except DockerException as error:
+            raise _unreachable(error) from error
 
     def close(self) -> None:
         if "_api" in vars(self):
@@ -155,7 +158,7 @@ class DockerImageStore:
         lines = listing.read_text(errors="replace").splitlines() if listing.exists() else []
         ignored = [line for line in map(str.strip, lines) if line and not line.startswith("#")]
         # Outside `_explained`, which would take an unreadable file for a missing engine.
-        context = tar(str(folder), exclude=ignored, dockerfile=(_DOCKERFILE, dockerfile))
+        context: Any = tar(folder.resolve(), exclude=ignored, dockerfile=(_DOCKERFILE, dockerfile))
         with context, _explained():
             progress = self._api.build(
                 fileobj=context,

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from twolane import RequestError, TwolaneError
-from twolane_app.cli import bench, jobs, operation, secrets, workspaces
+from twolane_app.cli import bench, images, jobs, operation, secrets, workspaces
 from twolane_app.cli.terminal import complain
 
 app = typer.Typer(
@@ -19,6 +19,7 @@ for commands in (jobs.commands, operation.commands, bench.commands):
     app.add_typer(commands)
 app.add_typer(workspaces.commands, name="ws")
 app.add_typer(secrets.commands, name="secrets")
+app.add_typer(images.commands, name="image")
 
 
 def main() -> None:

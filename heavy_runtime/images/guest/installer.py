@@ -98,6 +98,7 @@ def prepare_matplotlib() -> dict[str, str]:
         return {}
     modules, cache = f"{KEPT}/python", f"{KEPT}/matplotlib"
     os.environ["MPLCONFIGDIR"] = cache
+    os.environ["PYTHONUSERBASE"] = "/home/user/.local"  # a Dockerfile's pip may install there
     if exit_code_of(python, f"{SCRATCH}/matplotlib_setup.py", modules):
         return {}
     os.chmod(cache, 0o777)  # matplotlib will not read a cache in a folder that it cannot write
@@ -123,7 +124,8 @@ def main() -> None:
     os.environ.setdefault("PATH", _USUAL_PATH)
     os.environ.update(_UNATTENDED | orders["env"], HOME=home, TMPDIR=temporary)
 
-    packages, variables = orders["packages"], {}
+    packages = orders["packages"]
+    variables: dict[str, str] = {}
     if "apt" in packages:  # first, since it may bring the other two, or a compiler for them
         install_apt(packages["apt"])
     if "pip" in packages:
