@@ -1,7 +1,6 @@
 """Where an attempt gets a container that no job has used, and where that container then goes."""
 
 import asyncio
-import re
 
 import anyio
 from anyio import to_thread
@@ -15,9 +14,6 @@ from twolane import ServiceError
 
 CLEAN_UP_S = 60
 
-# The name becomes part of a URL of the engine's API, so `..` and the like must not pass.
-_IMAGE_NAME = re.compile(r"\w[\w.:-]*(/\w[\w.:-]*)*(@\w+:\w+)?", re.ASCII)
-
 
 class ContainerSupply:
     def __init__(self, engine: Engine, labels: Labels) -> None:
@@ -29,8 +25,6 @@ class ContainerSupply:
 
     async def take(self, image: str, *, cpus: float, memory_bytes: int) -> Container:
         """A container that is ready, to be given to `discard`. Fails with `ServiceError`."""
-        if image != DEFAULT_IMAGE:
-            await to_thread.run_sync(self._pull_if_missing, image, abandon_on_cancel=True)
         try:
             return await self._start(image, cpus, memory_bytes)
         except ServiceError as error:
@@ -76,21 +70,3 @@ class ContainerSupply:
     async def discard_and_wait(self, container: Container) -> None:
         with anyio.move_on_after(CLEAN_UP_S, shield=True):
             await asyncio.wait([self.discard(container)])
-
-    def _pull_if_missing(self, image: str) -> None:
-        if not _IMAGE_NAME.fullmatch(image):
-            raise ServiceError(
-                "image_unavailable",
-                f"{image[:200]!r} is not the name of an image. Give one such as `python:3.14`.",
-            )
-        try:
-            if self.engine.image_labels(image) is None:
-                self.engine.pull(image)
-        except ServiceError as error:
-            if error.code == NO_ENGINE:
-                raise
-            raise ServiceError(
-                "image_unavailable",
-                f"The image {image[:200]!r} is not on this engine and cannot be pulled. "
-                f"Check its name, or build or load it first. {error}",
-            ) from error

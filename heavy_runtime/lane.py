@@ -1,5 +1,6 @@
 """The heavy lane: each attempt runs in a container of its own."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -15,6 +16,8 @@ from heavy_runtime.default_image import DEFAULT_IMAGE
 from heavy_runtime.docker_engine import DockerEngine
 from heavy_runtime.engine import IMAGE_MISSING, Engine
 from heavy_runtime.execution import Execution, until_cancelled
+from heavy_runtime.images.catalogue import ImageCatalogue
+from heavy_runtime.images.settings import ImageSettings
 from router.lane import Attempt, Outcome
 from twolane import Error, ServiceError, Status
 from twolane._job import LaneName, Language
@@ -24,9 +27,11 @@ _USUAL_JOB_BYTES = 512 << 20
 
 
 @asynccontextmanager
-async def open_heavy_lane(*, cache_dir: Path, owner: str) -> AsyncIterator["HeavyLane"]:
+async def open_heavy_lane(
+    *, cache_dir: Path, owner: str, images: ImageSettings | None = None
+) -> AsyncIterator["HeavyLane"]:
     """Opens without Docker too. `owner` names the installation whose leftovers may be removed."""
-    lane = HeavyLane(ContainerSweeper(cache_dir, owner))
+    lane = HeavyLane(ContainerSweeper(cache_dir, owner), images)
     try:
         await lane.problem()  # connects and sweeps, if there is an engine
         yield lane
@@ -38,7 +43,8 @@ async def open_heavy_lane(*, cache_dir: Path, owner: str) -> AsyncIterator["Heav
 class HeavyLane:
     name: LaneName = "heavy"
 
-    def __init__(self, sweeper: ContainerSweeper) -> None:
+    def __init__(self, sweeper: ContainerSweeper, images: ImageSettings | None) -> None:
+        self._image_settings = images
         self._sweeper = sweeper
         self._supply: ContainerSupply | None = None
         self._connecting = anyio.Lock()
@@ -76,7 +82,7 @@ class HeavyLane:
             with until_cancelled(attempt):
                 supply = await self._connected()
                 container = await supply.take(
-                    attempt.job.image or DEFAULT_IMAGE,
+                    await self._images.resolve(attempt.job.image, attempt.job.packages),
                     cpus=attempt.budget.cpus,
                     memory_bytes=attempt.budget.memory_bytes,
                 )
@@ -97,6 +103,8 @@ class HeavyLane:
     async def close(self) -> None:
         try:
             if self._supply:
+                self._collecting.cancel()
+                self._images.close()
                 await self._supply.close()
         finally:
             self._sweeper.retire()
@@ -111,6 +119,10 @@ class HeavyLane:
             if self._supply is None:
                 engine = await to_thread.run_sync(self._connect)
                 self._supply = ContainerSupply(engine, self._sweeper.labels)
+                self._images = ImageCatalogue(
+                    engine, self._sweeper.labels, settings=self._image_settings
+                )
+                self._collecting = asyncio.create_task(self._images.collect_for_ever())
             return self._supply
 
     def _connect(self) -> Engine:

@@ -49,7 +49,9 @@ async def _open_lane(orders: Orders) -> AsyncIterator[Lane]:
             open_heavy_lane,
         )  # an edge worker need not load Docker's client
 
-        async with open_heavy_lane(cache_dir=CACHE_DIR, owner=orders.installation) as lane:
+        async with open_heavy_lane(
+            cache_dir=CACHE_DIR, owner=orders.installation, images=orders.configuration.images
+        ) as lane:
             yield lane
 
 
