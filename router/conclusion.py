@@ -92,7 +92,7 @@ class Conclusion(Struct, kw_only=True):
         if workspace is None or (job.commit == "on_success" and outcome.status is Status.FAILED):
             return Writes(), []
         changes, left_out = self.attempt.persistence.sift(outcome.changes, snapshot.base)
-        if FIGURES in changes:
+        if job.image or job.packages:
             changes = {path: it for path, it in changes.items() if path.split("/")[0] != FIGURES}
         # Only a lane can cache, so what it handed over instead is lost.
         reasons: dict[str, str] = dict.fromkeys(left_out, "ignored") | outcome.uncommitted

@@ -9,7 +9,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 
 from heavy_runtime.docker_engine import DockerEngine
-from twolane import Status
+from tests.support.images import build, private_base
+from twolane import Packages, Status
 
 pytestmark = pytest.mark.anyio
 
@@ -23,6 +24,17 @@ COPY --from=source /small /
 ENV FLAVOUR=plain PYTHONHOME=/nowhere
 ENTRYPOINT ["/absent"]
 CMD ["argument"]
+"""
+ONLY_NODE = """
+FROM {base} AS source
+USER root
+RUN mkdir /small && node=$(which node) && npm=$(dirname $(dirname $(realpath $(which npm)))) \
+ && cp --parents $node /usr/bin/env $(ldd $node /usr/bin/env | grep -oP '\\s\\K/\\S+') /small \
+ && cp --parents -a $npm $(which npm) /small
+FROM scratch
+COPY --from=source /small /
+LABEL twolane.test={mark}
+ENV PATH=/opt/rt/bin:/usr/local/bin
 """
 
 
@@ -56,6 +68,18 @@ async def test_an_image_without_python_runs_a_job(run, small_image):
     outcome, output = await run("shell", code, image=small_image, committed={"ours": "x"})
     assert (output.stdout, output.stderr) == ("plain ours\n", "")
     assert (outcome.status, list(outcome.changes)) == (Status.SUCCEEDED, ["out"])
+
+
+async def test_an_image_without_python_or_a_shell_takes_packages(run, client):
+    with private_base(client) as base:
+        image = build(client, ONLY_NODE.format(base=base, mark=base.rpartition("-")[2])).id
+        code = 'import ms from "ms"; import fs from "fs"; '
+        code += 'console.log(ms("1s"), fs.existsSync("/bin/sh"))'
+        outcome, output = await run("javascript", code, image=image, packages=Packages(npm=["ms"]))
+        assert (output.stdout, outcome.error) == ("1000 false\n", None)
+        outcome, _ = await run("javascript", "1", image=image, packages=Packages(pip=["six"]))
+        assert outcome.status is Status.SETUP_FAILED
+        assert "has no python or python3" in outcome.error.message
 
 
 async def test_a_missing_interpreter_is_named(run, small_image):
