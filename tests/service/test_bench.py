@@ -1,8 +1,10 @@
 import json
+import re
 
 from twolane_app.bench.measurement import Observation, Sample, Series
+from twolane_app.bench.page import page_of
 from twolane_app.bench.summary import Prices, summarise
-from twolane_app.bench.workloads import Workload
+from twolane_app.bench.workloads import CROSSING, Workload
 
 
 def series(lane, *jobs, **usage):
@@ -29,6 +31,17 @@ def test_regret_cost_and_differences():
     assert (summary.regret, summary.differing) == (1.25, [3])
     assert (summary.by("edge").incomplete, summary.by("heavy").p50_ms) == (1, 399)
     assert (summary.by("edge").cost_per_1000, summary.by("heavy").cost_per_1000) == (0.1, 5)
+
+
+def test_the_page_stands_alone_and_a_name_stays_text():
+    measured = {
+        "edge": series("edge", *[(2.0**n, b"a") for n in range(6)]),
+        "heavy": series(None, (1, None)),
+    }
+    names = "<script>alert(1)</script>", CROSSING
+    page = page_of([summarise(Workload(name, [{}] * 6), measured, None) for name in names])
+    assert (page.count("<svg"), page.count("<polyline")) == (2, 2)
+    assert not re.search("<script|src=|href=", page)
 
 
 def test_bench_compares_a_users_jobs_across_the_lanes(service, tmp_path):

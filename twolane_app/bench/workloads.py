@@ -10,6 +10,7 @@ from twolane import Client
 JobFields: TypeAlias = dict[str, Any]
 
 NAMES = ("tiny", "waiting", "cpu", "files", "mixed", "crossing")
+CROSSING = "Where the lanes cross"
 CROSSING_MS = (1, 10, 30, 100, 300, 1000)
 TINY_JAVASCRIPT = {"language": "javascript", "code": "console.log(6 * 7)"}
 TINY_PYTHON = {"language": "python", "code": "print(6 * 7)"}
@@ -71,14 +72,19 @@ async def built_in(names: list[str], client: Client, api: str) -> list[Workload]
     using_files = {"language": "python", "code": _USES_FILES, "workspace": folder}
     by_name = {
         "tiny": [
-            Workload("tiny JavaScript", [TINY_JAVASCRIPT] * 10),
-            Workload("tiny Python", [TINY_PYTHON] * 10),
+            Workload("Tiny JavaScript", [TINY_JAVASCRIPT] * 10),
+            Workload("Tiny Python", [TINY_PYTHON] * 10),
         ],
-        "waiting": [Workload("waiting", waiting)],
-        "cpu": [Workload("cpu", [computing(1000)])],
-        "files": [Workload("files", [using_files] * 2)],
-        "mixed": [Workload("mixed", [*tiny, waiting[0], *tiny, computing(1000)])],
-        "crossing": [Workload("crossing", list(map(computing, CROSSING_MS)))],
+        "waiting": [Workload("Waiting 0.5 s on an API", waiting)],
+        "cpu": [Workload("Computing for 1 s", [computing(1000)])],
+        "files": [Workload("Reading and writing 200 files", [using_files] * 2)],
+        "mixed": [
+            Workload(
+                "Mixed: 80% tiny, 10% waiting, 10% computing",
+                [*tiny, waiting[0], *tiny, computing(1000)],
+            )
+        ],
+        "crossing": [Workload(CROSSING, list(map(computing, CROSSING_MS)))],
     }
     return [workload for name in names for workload in by_name[name]]
 

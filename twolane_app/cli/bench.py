@@ -46,10 +46,14 @@ def bench(
         str | None,
         typer.Option("--nats", metavar="URL", help="Measure this service, not a new one."),
     ] = None,
+    html: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a page with plots.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
     """Run the same jobs at the edge, in containers and under auto, and compare."""
     from twolane_app.bench.harness import Benchmark
+    from twolane_app.bench.page import page_of
     from twolane_app.process_setup import run_process
 
     if (cpu_price is None) != (container_price is None):
@@ -72,6 +76,8 @@ def bench(
         print_json(summaries)
     else:
         print_summaries(summaries)
+    if html:
+        html.write_text(page_of(summaries), "utf-8")
 
 
 def read_workload(file: Path) -> Workload:
