@@ -19,7 +19,7 @@ from wasmtime import _ffi
 from edge_runtime.endings import Trap
 
 MAX_INSTANCES = 1100
-TICK_S = 0.001
+TICK_S = 0.002
 _IDLE_TICKS = 500
 _WASM_STACK_BYTES = 24 << 20
 _HOST_STACK_BYTES = 1 << 20  # host functions run on the guest's stack, beyond its part
@@ -29,7 +29,9 @@ _STACK_OVERFLOW = 0
 
 def _api(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
     """Pointers are plain integers here, which ctypes passes several times faster."""
-    return ctypes.CFUNCTYPE(result, *parameters)((name, _ffi.dll))
+    # Only a guest runs long enough to be worth giving up the GIL, and waiting to get it back.
+    prototype = ctypes.CFUNCTYPE if name == "wasmtime_call_future_poll" else ctypes.PYFUNCTYPE
+    return prototype(result, *parameters)((name, _ffi.dll))
 
 
 _P = c_void_p
@@ -49,6 +51,7 @@ _poll = _api("wasmtime_call_future_poll", c_bool, _P)
 _future_delete = _api("wasmtime_call_future_delete", None, _P)
 _memory_data = _api("wasmtime_memory_data", _P, _P, _P)
 _memory_size = _api("wasmtime_memory_data_size", c_size_t, _P, _P)
+_increment_epoch = _api("wasmtime_engine_increment_epoch", None, _P)
 _trap_code = _api("wasmtime_trap_code", c_bool, _P, _P)
 
 _VALUE_BYTES = ctypes.sizeof(_ffi.wasmtime_val_t)
@@ -77,6 +80,8 @@ def engine() -> wasmtime.Engine:
     _ffi.wasmtime_pooling_allocation_config_total_tables_set(pool, MAX_INSTANCES)
     _ffi.wasmtime_pooling_allocation_config_total_stacks_set(pool, MAX_INSTANCES)
     _ffi.wasmtime_pooling_allocation_config_table_elements_set(pool, _MAX_TABLE_ELEMENTS)
+    # Clearing these few pages costs less than faulting them in again for the next job.
+    _ffi.wasmtime_pooling_allocation_config_table_keep_resident_set(pool, 64 * 1024)
     _ffi.wasmtime_pooling_allocation_strategy_set(config.ptr(), pool)
     _ffi.wasmtime_pooling_allocation_config_delete(pool)
     return wasmtime.Engine(config)
@@ -96,9 +101,10 @@ class _Ticker:
             self._wanted.set()
 
     def _tick(self) -> None:
-        while self._wanted.wait():
+        address = _address(engine())
+        while self._wanted.is_set() or self._wanted.wait():
             time.sleep(TICK_S)
-            engine().increment_epoch()
+            _increment_epoch(address)
             self.ticks_left -= 1
             if self.ticks_left <= 0:
                 self._wanted.clear()

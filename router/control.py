@@ -18,7 +18,7 @@ from router.lane import StreamName
 from router.principal import Principal
 from router.run import Run
 
-LISTEN_AFTER_S = 0.015
+LISTEN_AFTER_S = {"edge": 0.1, "heavy": 0.0}  # before any of its output is heard
 _ANSWER_WITHIN_S = 2
 
 

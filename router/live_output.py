@@ -23,9 +23,9 @@ class LiveOutput:
         self._subject = subject
         self._attempt = attempt
         self._loop = asyncio.get_running_loop()
-        self._held_until = self._loop.time() + hold_s
         self._sent: dict[StreamName, int] = {}
-        self._due = False
+        self._due = True  # so that no write wakes the loop while output is held
+        self._release = self._loop.call_later(hold_s, self._start_sender)
         self._open = True
         self._sender: asyncio.Task[None] | None = None
 
@@ -40,6 +40,7 @@ class LiveOutput:
 
     def stop(self) -> None:
         self._open = False
+        self._release.cancel()
         if self._sender:
             self._sender.cancel()
 
@@ -53,7 +54,6 @@ class LiveOutput:
             self._sender = asyncio.create_task(self._send_while_due())
 
     async def _send_while_due(self) -> None:
-        await asyncio.sleep(self._held_until - self._loop.time())
         while self._due and self._open:
             self._due = False
             if await self._send(final=False):
