@@ -1,14 +1,14 @@
 """The edge lane."""
 
 import time
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Protocol
 
 from edge_runtime.changes import collect_changes
 from edge_runtime.endings import Stop, Trap, exits, lacks
 from edge_runtime.machine import MAX_INSTANCES
 from edge_runtime.process import Process
-from router.lane import OUTGROWN, Attempt, Outcome
+from router.lane import OUTGROWN, Attempt, Gaps, Outcome
 from twolane import Error
 from twolane._job import LaneName, Language
 from workspace.entry import Changes
@@ -19,11 +19,10 @@ _MAX_OWN_BYTES = 1 << 30
 _WEIGH_EVERY_S = 0.02
 
 
-class Guest(Protocol):
+class Guest(Gaps, ABC):
     """What runs the programs of one language."""
 
-    def lacks_module(self, name: str) -> bool: ...
-
+    @abstractmethod
     async def run(self, process: Process) -> None:
         """Start the process's instance and run its program. Returning means exit code 0."""
 
@@ -51,8 +50,8 @@ class EdgeLane:
     async def problem(self) -> Error | None:
         return None
 
-    def lacks_module(self, language: Language, name: str) -> bool:
-        return self._guests[language].lacks_module(name)
+    def gaps(self, language: Language) -> Gaps:
+        return self._guests.get(language) or Gaps()
 
     async def run(self, attempt: Attempt) -> Outcome:
         process = Process(attempt)

@@ -18,7 +18,7 @@ from heavy_runtime.engine import IMAGE_MISSING, Engine
 from heavy_runtime.execution import Execution, until_cancelled
 from heavy_runtime.images.catalogue import ImageCatalogue
 from heavy_runtime.images.settings import ImageSettings
-from router.lane import Attempt, Outcome
+from router.lane import Attempt, Gaps, Outcome
 from twolane import Error, ServiceError, Status
 from twolane._job import LaneName, Language
 
@@ -58,8 +58,8 @@ class HeavyLane:
         fitting = min(2 * machine.cpus, machine.memory_bytes // _USUAL_JOB_BYTES)
         return max(_LEAST_CAPACITY, fitting)
 
-    def lacks_module(self, language: Language, name: str) -> bool:
-        return False  # there is no other lane to move to, so the import simply fails
+    def gaps(self, language: Language) -> Gaps:
+        return Gaps()  # there is no other lane to move to, so an import simply fails
 
     async def problem(self) -> Error | None:
         try:

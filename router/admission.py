@@ -61,6 +61,19 @@ async def unwrapped(message: bytes, principal: str, attachments: Tickets) -> byt
         raise RequestError(error.code, f"{error} Attach the message again.") from None
 
 
+class _Identified(msgspec.Struct):
+    id: Any = None
+
+
+def id_in(data: bytes) -> str | None:
+    """The job's own id, if it has a usable one."""
+    try:
+        job_id = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=_Identified).id
+    except (ValueError, RecursionError):
+        return None
+    return job_id if is_name(job_id) else None
+
+
 def parse_job(data: bytes, job_id: str) -> Job:
     """The job in its one canonical spelling, so that equal jobs compare equal."""
     check_name("id", job_id)

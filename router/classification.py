@@ -1,17 +1,71 @@
-"""Says before a job runs whether the edge is bound to fail it."""
+"""Chooses a job's first lane, from that job alone, without running it."""
 
-import posixpath
+from contextlib import aclosing
 
-from router.imports import imports_of
-from router.lane import Lane, Program
-from router.profiles import Profile
-from twolane import Job
-from workspace.paths import parent_of
+from msgspec import Struct
+
+from router.lane import Program
+from router.scanning.survey import survey
+from router.station import Station
+from router.terms import Terms
+from twolane import Error, Status
+from twolane._job import LaneName
 from workspace.snapshot import Snapshot
 
 
-def declared_need(job: Job, profile: Profile) -> str | None:
-    """What the job and its profile ask for that only a container has, as a clause."""
+class Choice(Struct, frozen=True):
+    lane: LaneName
+    reason: str  # a clause about the job
+    stays_because: str | None = None  # a sentence, if it may not leave the edge
+    need: str | None = None  # what it is bound to lack there
+
+    async def obstacle(self, station: Station) -> tuple[Status, Error] | None:
+        """Why the job cannot start at all."""
+        if self.need:
+            return Status.UNSUPPORTED, Error(
+                "unsupported", f"The job {self.need}. {self.stays_because}"
+            )
+        if self.lane == station.lane.name or not station.presence.problem(self.lane):
+            return None
+        if problem := await station.presence.problem_now(self.lane):
+            return Status.SETUP_FAILED, Error(
+                problem.code, f"The job {self.reason}. {problem.message}"
+            )
+        return None
+
+
+async def classify(terms: Terms, program: Program, snapshot: Snapshot, station: Station) -> Choice:
+    job, need = terms.job, _declared_need(terms)
+    if job.language == "wasm":
+        return Choice("edge", "is a WASI command", "A wasm job stays at the edge.")
+    if job.lane != "auto":
+        fix = "It asked for the edge lane; set `lane` to `auto` to let it move to a container."
+        return _named(job.lane, f"asks for the {job.lane} lane", fix, need)
+    for number, rule in enumerate(station.rules, 1):
+        if rule.applies_to(job, terms.principal):
+            if rule.lane == "auto":
+                break
+            fix = f"Rule {number} in twolane.toml keeps it at the edge."
+            return _named(
+                rule.lane, f"falls under rule {number}, for the {rule.lane} lane", fix, need
+            )
+    if station.lane.name == "heavy":
+        return Choice("heavy", need or "found no edge lane running")
+    # With no container to go to, the edge may as well try: the program may never get that far.
+    if not need and not station.presence.problem("heavy"):
+        gaps = station.lane.gaps(job.language)
+        async with aclosing(survey(job.language, program, snapshot, gaps, only_sure=True)) as found:
+            if sighting := await anext(found, None):
+                need = sighting.need
+    return Choice("heavy", need) if need else Choice("edge", "needs nothing that the edge lacks")
+
+
+def _named(lane: LaneName, reason: str, fix: str, need: str | None) -> Choice:
+    return Choice(lane, reason, fix, need) if lane == "edge" else Choice(lane, reason)
+
+
+def _declared_need(terms: Terms) -> str | None:
+    job, profile = terms.job, terms.profile
     needs = {
         "is a shell script": job.language == "shell",
         "names an image": job.image,
@@ -20,20 +74,4 @@ def declared_need(job: Job, profile: Profile) -> str | None:
         "runs as root": profile.user == "root",
         "names an OCI runtime": profile.runtime,
     }
-    # A module brings all that it needs, so a profile's container is nothing to it.
-    found = (need for need, present in needs.items() if present and job.language != "wasm")
-    return next((f"{need}, which needs a container" for need in found), None)
-
-
-def imported_need(job: Job, program: Program, snapshot: Snapshot, edge: Lane) -> str | None:
-    def is_own(name: str) -> bool:
-        stem = posixpath.join(parent_of(program.path), name.partition(".")[0])
-        return job.language == "python" and bool(
-            snapshot.entry(f"{stem}.py") or snapshot.entry(stem)
-        )
-
-    def is_lacking(name: str) -> bool:
-        return edge.lacks_module(job.language, name) and not is_own(name)
-
-    lacking = imports_of(job.language, program.source, is_lacking)
-    return f"imports {lacking[0][:100]}, which the edge lacks" if lacking else None
+    return next((f"{need}, which needs a container" for need, has in needs.items() if has), None)

@@ -36,6 +36,7 @@ class Conclusion(Struct, kw_only=True):
     journey: Journey  # before this attempt
     reruns: int
     veil: Veil | None
+    stays_because: str | None
 
     async def reach(self) -> list[str] | None:
         """End the job, or return the paths that it has to contend for before it runs again."""
@@ -141,17 +142,14 @@ class Conclusion(Struct, kw_only=True):
         if outcome.status is Status.CANCELLED:
             return results.CANCELLED
         if outcome.need:
-            return results.unsupported(outcome.need, self._why_no_move())
+            return Error("unsupported", f"The job {outcome.need}. {self._why_no_move()}")
         if excess(outcome.status, budget):
             return excess_error(outcome.status, budget, self.station.lane.name)
         return None
 
     def _why_no_move(self) -> str:
-        job = self.attempt.job
-        if job.language == "wasm":
-            return "A wasm job stays at the edge."
-        if job.lane == "edge":
-            return results.NAMED_THE_EDGE
+        if self.stays_because:
+            return self.stays_because
         if self.attempt.egress.had_effect:
             return f"It did not move because {_HAD_EFFECT}. Set `lane` to `heavy`."
         problem = self.station.presence.problem("heavy")

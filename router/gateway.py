@@ -1,40 +1,35 @@
 """Serves the request subjects. It keeps no state, so any number of gateways can share them."""
 
-import logging
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
-from typing import TypeAlias, TypeVar
+from typing import TypeVar
 
 import anyio
 import msgspec
-import nats.errors
-from anyio.abc import TaskGroup, TaskStatus
-from nats.aio.msg import Msg
+from anyio.abc import TaskStatus
 
 from router.admission import unwrapped
 from router.file_desk import FileDesk
 from router.job_desk import JobDesk
 from router.principal import Principal
+from router.requests import Handler, answer_requests
 from router.storage import Storage
-from twolane import Error, RequestError, TwolaneError
+from twolane import RequestError
 from twolane._messages import (
     ListRequest,
     LogRequest,
     LogsRequest,
     Names,
-    Refusal,
     SecretRequest,
     Ticket,
     WriteRequest,
 )
 
 T = TypeVar("T")
-# Takes what the subject's wildcard matched, and the payload. Bytes in return are JSON already.
-Handler: TypeAlias = Callable[[str, bytes], Awaitable[object]]
 
 # What a principal's account sends to the service, and what it hears from it.
 REQUEST_SUBJECTS = (
     "run",
+    "explain",
     "jobs.>",
     "status.>",
     "cancel.>",
@@ -45,14 +40,12 @@ REQUEST_SUBJECTS = (
 )
 EVENT_SUBJECTS = ("results.>", "output.>")
 
-_log = logging.getLogger("twolane")
-
 
 async def serve_gateway(storage: Storage, *, task_status: TaskStatus[None]) -> None:
     async with anyio.create_task_group() as tasks:
         for principal in storage.principals:
             for subject, handler in _handlers(storage, principal).items():
-                await _subscribe(storage, principal.public(subject), handler, tasks)
+                await answer_requests(storage.connection, principal.public(subject), handler, tasks)
         await storage.presence.state()  # a round trip, after which the server has the subscriptions
         task_status.started()
         await anyio.sleep_forever()
@@ -100,29 +93,3 @@ def _handlers(storage: Storage, principal: Principal) -> dict[str, Handler]:
         "blobs.attach": lambda _, data: files.put_attachment_chunk(data),
         "blobs.get": taking(Ticket, files.get_chunk),
     }
-
-
-async def _subscribe(storage: Storage, subject: str, handler: Handler, tasks: TaskGroup) -> None:
-    async def answer(message: Msg) -> None:
-        reply = await _reply_from(handler, message.subject[len(subject) - 1 :], message.data)
-        if message.reply:
-            with suppress(nats.errors.Error):  # the caller will ask again
-                await storage.connection.publish(message.reply, reply)
-
-    async def on_request(message: Msg) -> None:
-        if not tasks.cancel_scope.cancel_called:
-            tasks.start_soon(answer, message)
-
-    await storage.connection.subscribe(subject, queue="gateways", cb=on_request)
-
-
-async def _reply_from(handler: Handler, rest: str, data: bytes) -> bytes:
-    try:
-        reply = await handler(rest, data)
-    except TwolaneError as error:
-        callers = isinstance(error, RequestError)
-        reply = Refusal(Error(error.code, error.message), "request" if callers else "service")
-    except Exception as fault:
-        _log.exception("A request met a fault in the service.")
-        reply = Refusal(Error("internal_error", f"The service failed: {fault}"), "service")
-    return reply if isinstance(reply, bytes) else msgspec.json.encode(reply)

@@ -1,17 +1,14 @@
 """Answers requests about jobs: run, status, cancel and logs."""
 
 import base64
-import codecs
 import uuid
 from functools import partial
-from typing import Any
 
 import anyio
 import msgspec
-from msgspec import Struct
 
 from router.accepted import Accepted
-from router.admission import parse_job, unwrapped
+from router.admission import id_in, parse_job, unwrapped
 from router.control import Order, ask_worker, cancellations_subject
 from router.endings import end_job
 from router.principal import Principal
@@ -25,10 +22,6 @@ from workspace.entry import CHUNK_BYTES
 from workspace.stream import Taken
 
 _WORKER_STOPS_WITHIN_S = 6  # well within the time that a client waits for a reply
-
-
-class _Identified(Struct):
-    id: Any = None
 
 
 class JobDesk:
@@ -104,14 +97,11 @@ class JobDesk:
         stored = is_name(job_id) and await principal.jobs.last(principal.public(f"jobs.{job_id}"))
         return Accepted.stored_as(principal, stored) if stored else None
 
-    async def _id_in(self, data: bytes) -> str | None:
+    async def _id_in(self, message: bytes) -> str | None:
         try:
-            if b'"blob"' in data[:20]:
-                data = await unwrapped(data, self._principal.name, self._storage.attachments)
-            job_id = msgspec.json.decode(data.removeprefix(codecs.BOM_UTF8), type=_Identified).id
-        except (RequestError, ValueError, RecursionError):
+            return id_in(await unwrapped(message, self._principal.name, self._storage.attachments))
+        except RequestError:
             return None
-        return job_id if is_name(job_id) else None
 
     async def _parsed(self, data: bytes, job_id: str) -> Job | None:
         try:

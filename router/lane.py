@@ -99,6 +99,18 @@ class Outcome(Struct, kw_only=True):
     container_ms: float = 0
 
 
+class Gaps:
+    """What a lane is known to lack for one language: by default, nothing."""
+
+    def lacks_module(self, name: str) -> bool:
+        """Whether importing this, if it is not the job's own file, must end `unsupported`."""
+        return False
+
+    def lacking_members(self, module: str) -> frozenset[str]:
+        """Those that a program cannot use without ending so. The module "" holds the globals."""
+        return frozenset()
+
+
 class Lane(Protocol):
     @property
     def name(self) -> LaneName: ...
@@ -110,8 +122,7 @@ class Lane(Protocol):
     async def problem(self) -> Error | None:
         """Why this lane cannot run jobs at the moment, with the fix."""
 
-    def lacks_module(self, language: Language, name: str) -> bool:
-        """Whether importing this name, if it is not the job's own file, must end `unsupported`."""
+    def gaps(self, language: Language) -> Gaps: ...
 
     async def run(self, attempt: Attempt) -> Outcome:
         """Run the program where no other has run. Whatever it does, this returns an outcome.

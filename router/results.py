@@ -9,7 +9,6 @@ from twolane import Error, Job, Result, Status
 from twolane._result import Route
 
 CANCELLED = Error("cancelled", "The job was cancelled.")
-NAMED_THE_EDGE = "It asked for the edge lane; set `lane` to `auto` to let it move to a container."
 _MAX_MESSAGE_CHARACTERS = 4000
 
 
@@ -52,10 +51,6 @@ async def output_fields(
             fields[f"{name}_dropped_bytes"] = excerpt.dropped_bytes
             fields[f"{name}_blob"] = attachments.issue(principal, kept)
     return fields
-
-
-def unsupported(need: str, no_move: str) -> Error:
-    return Error("unsupported", f"The job {need}. {no_move}")
 
 
 def conflict(paths: list[str], why_final: str) -> Error:

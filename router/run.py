@@ -9,17 +9,16 @@ import msgspec
 from router import results
 from router.accepted import Accepted
 from router.budgets import excess
-from router.classification import declared_need, imported_need
+from router.classification import Choice, classify
 from router.conclusion import Conclusion
 from router.endings import end_job, log_of
 from router.journey import Handover, Journey
-from router.lane import OUTGROWN, Attempt, Outcome, Program
+from router.lane import OUTGROWN, Attempt, Outcome
 from router.live_output import LiveOutput
 from router.programs import program_for, snapshot_for
 from router.station import Station
 from router.terms import Terms, attempt_under, terms_for
-from twolane import Error, Job, RequestError, Status
-from workspace.snapshot import Snapshot
+from twolane import Error, Job, RequestError, ServiceError, Status
 from workspace.stream import Taken
 
 _EDGE_OUTPUT_HOLD_S = 0.25
@@ -35,11 +34,10 @@ class Run:
         self._station = station
         self._storage = station.storage
         self._lane = station.lane
-        self._classified = journey is not None
+        # Once handed over, a job is not classified again.
+        self._choice = Choice("heavy", journey.reason) if journey else None
         self._journey = journey or Journey()
         self._workspace = log_of(job, station.storage)
-        self._edge_only = job.lane == "edge" or job.language == "wasm"
-        self._free_to_move = self._lane.name == "edge" and not self._edge_only
         self._terms: Terms | None = None
         self._reruns = 0
 
@@ -66,15 +64,18 @@ class Run:
         """Returns the paths to contend for if the job has to run again."""
         try:
             self._terms = terms = self._terms or await terms_for(
-                self.job, self.accepted, self._station
+                self.job, self.accepted.principal, self._station
             )
             snapshot = await snapshot_for(self.job, self._storage.store)
             program = await program_for(self.job, snapshot)
         except RequestError as error:
             await self.end_without_running(Status.REJECTED, Error(error.code, error.message))
             return None
-        if not self._classified and not await self._belongs_here(terms, program, snapshot):
-            return None
+        if self._choice is None:
+            self._choice = await classify(terms, program, snapshot, self._station)
+            if not await self._settle(self._choice):
+                return None
+        free_to_move = self._choice.lane == "edge" and not self._choice.stays_because
         if self.cancelled.done():
             await self.end_without_running(Status.CANCELLED, results.CANCELLED)
             return None
@@ -87,17 +88,16 @@ class Run:
             self._station,
             output=live.transcript,
             cancelled=self.cancelled,
-            on_trial=self._free_to_move and self._heavy_is_ready(),
+            on_trial=free_to_move and not self._station.presence.problem("heavy"),
         )
         outcome = await self._lane.run(attempt)
         if veil:
             veil.output.flush()
             outcome.need = veil.mask.json(outcome.need)
-        if outcome.status in OUTGROWN and await self._may_move(attempt):
+        if free_to_move and outcome.status in OUTGROWN and await self._may_move(attempt):
             await self._drop(outcome, live, "moved")
-            await self._hand_over(
-                outcome.need or f"{excess(outcome.status, attempt.budget)} at the edge"
-            )
+            reason = outcome.need or f"{excess(outcome.status, attempt.budget)} at the edge"
+            await self._settle(Choice("heavy", reason))
             return None
         await live.finish()
         contested = await Conclusion(
@@ -109,13 +109,14 @@ class Run:
             journey=self._journey,
             reruns=self._reruns,
             veil=veil,
+            stays_because=self._choice.stays_because,
         ).reach()
         if contested:
             await self._drop(outcome, live, "rerun")
         return contested
 
     async def _may_move(self, attempt: Attempt) -> bool:
-        if not self._free_to_move or attempt.egress.had_effect or self.cancelled.done():
+        if attempt.egress.had_effect or self.cancelled.done():
             return False
         return attempt.on_trial or not await self._station.presence.problem_now("heavy")
 
@@ -124,44 +125,20 @@ class Run:
         self._discard_output()
         self._journey = self._journey.followed_by(self._lane.name, outcome, verdict)
 
-    async def _belongs_here(self, terms: Terms, program: Program, snapshot: Snapshot) -> bool:
-        """Classify the job. If this is not its lane, it is ended or handed over."""
-        self._classified = True
-        job = terms.job
-        need = declared_need(job, terms.profile)
-        if self._edge_only:
-            reason = "is a WASI command" if job.language == "wasm" else "asks for the edge lane"
-            self._journey = self._journey.because(reason)
-            if need:
-                await self.end_without_running(
-                    Status.UNSUPPORTED, results.unsupported(need, results.NAMED_THE_EDGE)
-                )
-            elif problem := self._lane.name != "edge" and self._station.presence.problem("edge"):
-                await self.end_without_running(Status.SETUP_FAILED, problem)
-            return not need and self._lane.name == "edge"
-        if job.lane == "heavy":
-            need = "asks for the heavy lane"
-        elif self._lane.name == "heavy":
-            need = need or "found no edge lane running"
-        elif not need and self._heavy_is_ready():
-            need = imported_need(job, program, snapshot, self._lane)
-        if need:
-            await self._hand_over(need)
+    async def _settle(self, choice: Choice) -> bool:
+        """True if the job is to run here. Otherwise it is ended or handed over."""
+        self._journey = self._journey.because(choice.reason)
+        if obstacle := await choice.obstacle(self._station):
+            await self.end_without_running(*obstacle)
+        elif choice.lane == self._lane.name:
+            return True
+        elif choice.lane == "heavy":
+            await self._hand_over()
         else:
-            self._journey = self._journey.because("needs nothing that the edge lacks")
-        return not need
+            raise ServiceError("no_service", "An edge lane has come back, and will take this job.")
+        return False
 
-    def _heavy_is_ready(self) -> bool:
-        return self._station.presence.problem("heavy") is None
-
-    async def _hand_over(self, reason: str) -> None:
-        self._journey = self._journey.because(reason)
-        if not self._heavy_is_ready() and (
-            problem := await self._station.presence.problem_now("heavy")
-        ):
-            error = Error(problem.code, f"The job {reason}. {problem.message}")
-            await self.end_without_running(Status.SETUP_FAILED, error)
-            return
+    async def _hand_over(self) -> None:
         principal, sequence = self.accepted.principal, self.accepted.sequence
         pointer = msgspec.json.encode(Handover(sequence, self._journey))
         with suppress(Taken):

@@ -6,6 +6,7 @@ from router.hosts import HostRule
 from router.lane import Lane
 from router.presence import Presence
 from router.profiles import Profile
+from router.rules import Rule
 from router.storage import Storage
 
 
@@ -14,5 +15,6 @@ class Station(Struct, frozen=True, kw_only=True):
     presence: Presence
     lane: Lane
     profiles: dict[str, Profile]
+    rules: list[Rule]
     move_after_cpu_ms: float
     allow_private: list[HostRule]

@@ -5,7 +5,6 @@ import asyncio
 from msgspec import Struct
 from msgspec.structs import replace
 
-from router.accepted import Accepted
 from router.budgets import budget_for
 from router.egress import Egress
 from router.endings import log_of
@@ -14,7 +13,7 @@ from router.hosts import HostRule
 from router.lane import Attempt, Output, Program, Setup
 from router.masking import Veil
 from router.persistence import Persistence
-from router.principal import ADMIN
+from router.principal import ADMIN, Principal
 from router.profiles import DEFAULT, Profile
 from router.station import Station
 from twolane import Job, RequestError
@@ -28,9 +27,9 @@ class Terms(Struct, frozen=True, kw_only=True):
     secrets: list[str]
 
 
-async def terms_for(job: Job, accepted: Accepted, station: Station) -> Terms:
+async def terms_for(job: Job, sender: Principal, station: Station) -> Terms:
     """Raises `RequestError` if the job asks for what it may not have."""
-    principal = accepted.principal.name
+    principal = sender.name
     if not (profile := station.profiles.get(job.profile or DEFAULT)):
         known = ", ".join(sorted(station.profiles))
         raise RequestError(

@@ -14,9 +14,11 @@ from router.accepted import Accepted
 from router.admission import parse_job, unwrapped
 from router.control import LISTEN_AFTER_S, answer_for, cancellations_subject
 from router.endings import end_job, has_ended
+from router.explanation import explain
 from router.intake import Delivery, Intake
 from router.journey import Handover, Journey
 from router.principal import ACK_WAIT_S, Principal
+from router.requests import answer_requests
 from router.results import bare_result
 from router.run import Run
 from router.seats import Seats
@@ -81,6 +83,13 @@ class Worker:
         )
         await self._doubt_queued_jobs(principal)
         at_edge = self._station.lane.name == "edge"
+        if at_edge or self._stands_in_for_edge:
+            await answer_requests(
+                self._storage.connection,
+                principal.public("explain"),
+                lambda _, data: explain(self._station, principal, data),
+                self._tasks,
+            )
         queues = [(principal.jobs if at_edge else principal.heavy, self._room)]
         if self._stands_in_for_edge:
             queues.append((principal.jobs, self._room_as_stand_in))
@@ -215,7 +224,9 @@ class Worker:
         def listen() -> None:
             listeners.append(asyncio.create_task(answer_for(self._storage.connection, run)))
 
-        timer = asyncio.get_running_loop().call_later(LISTEN_AFTER_S, listen)
+        timer = asyncio.get_running_loop().call_later(
+            LISTEN_AFTER_S[self._station.lane.name], listen
+        )
         try:
             await run.carry_out()
         except Exception as raised:

@@ -5,7 +5,7 @@ from twolane._client import Client, connect
 from twolane._errors import RequestError, ServiceError, TwolaneError
 from twolane._history import FileInfo, LogEntry
 from twolane._job import Job, Limits, Packages, Request
-from twolane._result import Artifact, Commit, Error, Output, Result, Status
+from twolane._result import Artifact, Commit, Error, Explanation, Output, Result, Status
 from twolane._workspace import Workspace
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "Client",
     "Commit",
     "Error",
+    "Explanation",
     "FileInfo",
     "Job",
     "Limits",

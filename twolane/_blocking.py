@@ -60,6 +60,7 @@ class SyncClient(_Blocking[Client]):
 
     run = _blocking(Client.run)
     submit = _blocking(Client.submit)
+    explain = _blocking(Client.explain)
     result = _blocking(Client.result)
     status = _blocking(Client.status)
     cancel = _blocking(Client.cancel)

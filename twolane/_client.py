@@ -21,7 +21,7 @@ from twolane._connection import ApiError, open_connection
 from twolane._errors import RequestError, ServiceError
 from twolane._job import NAME_RULE, Job, is_name
 from twolane._messages import PREFIX, Bytes, LogsRequest, Standing
-from twolane._result import Output, Result, Status
+from twolane._result import Explanation, Output, Result, Status
 from twolane._secrets import Secrets
 from twolane._workspace import Workspace
 
@@ -78,6 +78,11 @@ class Client:
         if earlier and (error := _decode_result(earlier).error) and error.code == "id_taken":
             raise RequestError(error.code, error.message)
         return job_id
+
+    async def explain(self, job: JobLike = None, /, **fields: Any) -> Explanation:
+        """Runs nothing. Raises `RequestError` for a job that would be rejected."""
+        payload = await self._channel.wrapped(_prepared(job, fields)[1])
+        return msgspec.json.decode(await self._channel.send("explain", payload), type=Explanation)
 
     async def result(self, job_id: str) -> Result:
         """Wait for the result of a job that was sent earlier, by any client of this principal."""

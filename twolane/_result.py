@@ -158,3 +158,13 @@ class Output(Struct, frozen=True, kw_only=True, omit_defaults=True):
     text: str = ""
     base64: str | None = None  # the exact bytes, if they are not UTF-8
     dropped: bool = False
+
+
+class Explanation(Struct, frozen=True, kw_only=True):
+    """Where a job would start, and why."""
+
+    lane: str
+    reason: str
+    may_move: bool
+    needs: list[str]  # what the edge lacks, as far as can be seen without running the program
+    error: Error | None  # why it could not start at all

@@ -9,6 +9,7 @@ from msgspec import Meta, Struct
 from heavy_runtime.images.settings import ImageSettings
 from router.hosts import HostRule
 from router.profiles import resolve_profiles
+from router.rules import Rule
 from twolane import RequestError, ServiceError
 from twolane._home import Home
 
@@ -53,6 +54,7 @@ class Configuration(Table, frozen=True):
     images: ImageSettings = ImageSettings()
     retention: Retention = Retention()
     service: Service = Service()
+    rules: list[Rule] = []
     profiles: dict[str, dict[str, Any]] = {}
 
     def __post_init__(self) -> None:

@@ -82,6 +82,7 @@ async def _work(orders: Orders) -> None:
             lane=lane,
             allow_private=list(map(HostRule.parse, configuration.egress.allow_private)),
             profiles=resolve_profiles(configuration.profiles),
+            rules=configuration.rules,
             move_after_cpu_ms=configuration.edge.move_after_cpu_ms,
         )
         worker = Worker(station, stands_in_for_edge=orders.stands_in_for_edge)

@@ -15,9 +15,10 @@ from edge_runtime.wasm.image import with_memory
 GUEST = Path(__file__).with_name("guest")
 
 
-def baked_quickjs() -> bytes:
-    linked = linked_quickjs()
-    return with_memory(linked, _Oven(linked).bake())
+def baked_quickjs() -> tuple[bytes, str]:
+    """The module, and the names of the globals that move a job."""
+    oven = _Oven(linked := linked_quickjs())
+    return with_memory(linked, oven.bake()), oven.evaluate(GUEST / "trapped_globals.js")
 
 
 class _Oven:
@@ -56,6 +57,16 @@ class _Oven:
             raise RuntimeError(f"The JavaScript guest did not start: {self._complaint.decode()}")
         return bytes(STACK_BYTES) + bytes(self._exports["memory"].read(self._store, STACK_BYTES))
 
+    def evaluate(self, script: Path) -> str:
+        result, _ = self._place(bytes(4))
+        if self._call("eval_code", *self._place(script.read_bytes()), result):
+            raise RuntimeError(f"{script.name} failed")
+        self._call("get_string", int.from_bytes(self._read(result, 4), "little"))
+        return self._read(self._call("qjs_last_ptr"), self._call("qjs_last_len")).decode()
+
+    def _read(self, address: int, length: int) -> bytes:
+        return bytes(self._exports["memory"].read(self._store, address, address + length))
+
     def _call(self, name: str, *arguments: int) -> Any:
         return self._exports[name](self._store, *arguments)
 
@@ -68,7 +79,7 @@ class _Oven:
         return address, len(data)
 
     def _complain(self, _fd: int, address: int, length: int) -> None:
-        self._complaint += self._exports["memory"].read(self._store, address, address + length)
+        self._complaint += self._read(address, length)
 
     def _tell_time(self, clock: int, _precision: int, address: int) -> int:
         # performance.now() counts from this reading of the monotonic clock, so it must be zero.

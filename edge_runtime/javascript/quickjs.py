@@ -36,7 +36,15 @@ _INNER_FUNCTIONS = {
 }
 _WRAPPED = ("JS_MakeError", "js_execute_sync_module")
 _GLUE_EXPORTS = ("run", "new_native", "settle")
-_EXPORTS_FOR_BUILDING = ("qjs_alloc", "eval_code", "global_object", "set_prop")
+_EXPORTS_FOR_BUILDING = (
+    "qjs_alloc",
+    "eval_code",
+    "global_object",
+    "set_prop",
+    "get_string",
+    "qjs_last_ptr",
+    "qjs_last_len",
+)
 
 
 def linked_quickjs() -> bytes:

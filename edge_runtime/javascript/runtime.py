@@ -21,27 +21,26 @@ from edge_runtime.machine import Template, engine
 from edge_runtime.process import Process
 
 _COMPILED = "quickjs.cwasm"
+_TRAPPED = "trapped_globals.txt"
 _STACK_FAULT = "memory fault at wasm address 0xfff"  # the stack pointer has wrapped round
 
 
 class _Surface(msgspec.Struct):
-    modules: frozenset[str]
     members: dict[str, msgspec.Raw]
 
 
-class _JavaScript:
-    def __init__(self, template: Template) -> None:
+class _JavaScript(Guest):
+    def __init__(self, template: Template, trapped_globals: list[str]) -> None:
         self._template = template
-        surface = msgspec.json.decode(SURFACE.read_bytes(), type=_Surface)
-        self._lacking = {
-            spelling
-            for name in surface.modules
-            if f"node:{name}" not in surface.members
-            for spelling in (name, f"node:{name.removeprefix('node:')}")
-        }
+        self._trapped_globals = frozenset(trapped_globals)
+        self._members = frozenset(msgspec.json.decode(SURFACE.read_bytes(), type=_Surface).members)
 
     def lacks_module(self, name: str) -> bool:
-        return name in self._lacking
+        is_file = name.startswith((".", "/", "file:"))
+        return not is_file and f"node:{name.removeprefix('node:')}" not in self._members
+
+    def lacking_members(self, module: str) -> frozenset[str]:
+        return frozenset() if module else self._trapped_globals
 
     async def run(self, process: Process) -> None:
         process.state = channel = Channel(process)
@@ -59,11 +58,13 @@ class _JavaScript:
 def load_javascript(cache_dir: Path, report: Callable[[str], None]) -> Guest:
     def build(folder: Path) -> None:
         report("Compiling the JavaScript engine")
-        module = wasmtime.Module(engine(), image.baked_quickjs())
+        baked, trapped_globals = image.baked_quickjs()
+        (folder / _TRAPPED).write_text(trapped_globals)
+        module = wasmtime.Module(engine(), baked)
         (folder / _COMPILED).write_bytes(module.serialize())
 
     recipes = [Path(image.__file__), Path(quickjs.__file__), quickjs.GLUE, SURFACE]
     folder = built(cache_dir, "javascript", [*recipes, *image.GUEST.glob("*.js")], build)
     module = wasmtime.Module.deserialize_file(engine(), str(folder / _COMPILED))
     operation(load_transformer(cache_dir, report).transform_typescript)
-    return _JavaScript(Template(module, supply))
+    return _JavaScript(Template(module, supply), (folder / _TRAPPED).read_text().split())

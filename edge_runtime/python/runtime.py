@@ -17,20 +17,40 @@ from router.environment import BASE_ENVIRONMENT
 _READ_AT_START = re.compile(r"_?PYTHON.*|LC_.*|LD_.*|LANG|TZ")
 _AS_IN_THE_SNAPSHOT = {*BASE_ENVIRONMENT.items(), ("TZ", "UTC")}
 
+# These three only let a job skip an attempt that would fail. The guest's own guards decide.
+_SCANNED = ("os", "signal", "hashlib")
+_SUPPLIED = {"dup2", "fchmod", "getegid", "geteuid", "getgid", "getuid", "listxattr", "umask"} | {
+    "get_terminal_size",
+    "register_at_fork",
+}
+_STARTERS = {
+    "subprocess": "run Popen call check_call check_output getoutput getstatusoutput",
+    "socket": "socket",
+    "multiprocessing": "Pool Manager",
+}
+
 
 def load_python(cache_dir: Path, report: Callable[[str], None]) -> Guest:
     return PythonGuest(ensure_built(cache_dir, report))
 
 
-class PythonGuest:
+class PythonGuest(Guest):
     def __init__(self, build: Build) -> None:
         self._template, self._layout = build.load()
         self._library = Library(build.archive)
         self._modules = frozenset(build.modules.read_text().split())
         self._lacking = frozenset(gaps().modules)
+        self._members = {
+            module: frozenset(found.functions) - _SUPPLIED
+            for module, found in gaps().names.items()
+            if module in _SCANNED
+        } | {module: frozenset(names.split()) for module, names in _STARTERS.items()}
 
     def lacks_module(self, name: str) -> bool:
         return name in self._lacking or name.partition(".")[0] not in self._modules
+
+    def lacking_members(self, module: str) -> frozenset[str]:
+        return self._members.get(module, frozenset())
 
     async def run(self, process: Process) -> None:
         _check_environment(process.attempt.env)

@@ -15,6 +15,7 @@ import wasmtime
 from cachetools import LRUCache
 
 from edge_runtime.endings import Stop, Trap, exits
+from edge_runtime.lane import Guest
 from edge_runtime.machine import Template, engine
 from edge_runtime.process import Process
 from edge_runtime.wasi import compiler, file_calls, process_calls  # noqa: F401 (they fill FUNCTIONS)
@@ -44,14 +45,11 @@ class _Command:
         self.template = Template(module, lambda _, name: FUNCTIONS[name].call)
 
 
-class WasiGuest:
+class WasiGuest(Guest):
     def __init__(self, cache_dir: Path) -> None:
         self._folder = cache_dir / "edge" / f"wasi-{version('wasmtime')}-{platform.machine()}"
         self._commands: LRUCache[str, _Command] = LRUCache(_MODULES_IN_MEMORY)
         self._compiling = anyio.Lock()
-
-    def lacks_module(self, name: str) -> bool:
-        return False
 
     async def run(self, process: Process) -> None:
         source = process.attempt.program.source

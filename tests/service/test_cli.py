@@ -27,7 +27,7 @@ def test_run_passes_on_large_binary_output_exactly(service):
 
 
 def test_run_shows_a_moved_jobs_output_once(service):
-    code = "import os, time; print('a'); time.sleep(0.5); os.system('echo b')"
+    code = "import os, time; print('a'); time.sleep(0.5); [*map(os.system, ['echo b'])]"
     assert service.cli("run", "-l", "py", "-c", code).stdout == "a\nb\n"
 
 

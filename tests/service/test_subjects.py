@@ -19,7 +19,7 @@ async def test_a_tiny_job_runs_at_the_edge(bare):
 
 
 async def test_a_subprocess_moves_the_job_to_a_container(bare):
-    code = 'print("once"); import subprocess; subprocess.run(["ls"])'
+    code = 'import subprocess\nif print("once") is None: subprocess.run(["ls"])'
     result = await bare.ask("twolane.run", {"language": "python", "code": code})
     assert (result["status"], result["stdout"], result["lane"]) == ("succeeded", "once\n", "heavy")
     assert [each["outcome"] for each in result["route"]["attempts"]] == ["moved", "succeeded"]

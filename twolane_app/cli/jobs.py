@@ -13,11 +13,18 @@ import typer
 import twolane
 from twolane import RequestError, Result, Status
 from twolane_app.cli.echo import STREAMS, Echo
-from twolane_app.cli.terminal import Json, complain, pairs, print_json, report, text_of
+from twolane_app.cli.terminal import Json, as_text, complain, pairs, print_json, report, text_of
 
 commands = typer.Typer()
 
 Lane = Annotated[str | None, typer.Option(help="auto, edge or heavy.")]
+Words = Annotated[
+    list[str] | None,
+    typer.Argument(metavar="[FILE] [-- ARGS]", help="A local program, then its arguments."),
+]
+Language = Annotated[str | None, typer.Option("--language", "-l")]
+Code = Annotated[str | None, typer.Option("--code", "-c", help="In place of FILE.")]
+InWorkspace = Annotated[str | None, typer.Option("--workspace", "-w")]
 JobId = Annotated[str, typer.Argument(metavar="ID")]
 
 _LANGUAGES = {
@@ -40,13 +47,10 @@ _FOLLOW_EVERY_S = 0.2
 
 @commands.command()
 def run(
-    words: Annotated[
-        list[str] | None,
-        typer.Argument(metavar="[FILE] [-- ARGS]", help="A local program, then its arguments."),
-    ] = None,
-    language: Annotated[str | None, typer.Option("--language", "-l")] = None,
-    code: Annotated[str | None, typer.Option("--code", "-c", help="In place of FILE.")] = None,
-    workspace: Annotated[str | None, typer.Option("--workspace", "-w")] = None,
+    words: Words = None,
+    language: Language = None,
+    code: Code = None,
+    workspace: InWorkspace = None,
     lane: Lane = None,
     stdin: Annotated[
         typer.FileBinaryRead | None, typer.Option(help="A file to give as stdin; - for our own.")
@@ -100,6 +104,44 @@ def run(
                 print_json(result.value)
             _describe(result)
     raise typer.Exit(_exit_code(result))
+
+
+@commands.command()
+def explain(
+    words: Words = None,
+    language: Language = None,
+    code: Code = None,
+    workspace: InWorkspace = None,
+    lane: Lane = None,
+    label: Annotated[list[str] | None, typer.Option(metavar="NAME=VALUE")] = None,
+    profile: Annotated[str | None, typer.Option()] = None,
+    as_json: Json = False,
+) -> None:
+    """Say which lane a program, or a job in a .json file, would get and why. Runs nothing."""
+    is_job = words and code is None and words[0].lower().endswith(".json")
+    job = (
+        Path(words[0]).read_bytes()
+        if words and is_job
+        else _program(list(words or []), language, code)
+    )
+    options = {
+        "workspace": workspace,
+        "lane": lane,
+        "profile": profile,
+        "labels": pairs("--label", label),
+    }
+    with twolane.connect_sync() as client:
+        found = client.explain(job, **{name: value for name, value in options.items() if value})
+    if as_json:
+        print_json(found)
+        return
+    print(as_text(f"{found.lane}: it {found.reason}."))
+    for need in (need for need in found.needs if need != found.reason):
+        print(as_text(f"  It also {need}." if found.lane == "heavy" else f"  Somewhere it {need}."))
+    if found.error:
+        print(as_text(f"It would not run. {found.error.message}"))
+    elif found.may_move:
+        print("It moves to a container if it turns out to need one.")
 
 
 def _program(words: list[str], language: str | None, code: str | None) -> dict[str, Any]:

@@ -54,7 +54,7 @@ async def test_each_module_of_the_container_is_whole_at_the_edge_or_moves(cache_
             withheld = known.objects + known.differing if known else []
             names = sorted(members, key=withheld.__contains__)
             outcome, output = await run(READ_NAMES, stdin=json.dumps([name, names]))
-            if lane.lacks_module("python", name):
+            if lane.gaps("python").lacks_module(name):
                 is_right = outcome.status is Status.UNSUPPORTED
             else:
                 may_move = name.startswith(ASK_ABOUT_THE_MACHINE) or f"uses {name}." in str(

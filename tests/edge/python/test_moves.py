@@ -99,4 +99,4 @@ def test_the_router_can_ask_what_is_lacking(lane):
         "ctypes.util",
         "compression.bz2",
     ]
-    assert [name for name in names if lane.lacks_module("python", name)] == names[4:]
+    assert [name for name in names if lane.gaps("python").lacks_module(name)] == names[4:]
