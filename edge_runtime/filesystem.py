@@ -26,7 +26,7 @@ from workspace.snapshot import Snapshot
 
 _MAX_LINKS_FOLLOWED = 40
 _MAX_PATH_LENGTH = 4095
-_NODE_BYTES = 512  # what a new name counts towards the cap on writes
+_NODE_BYTES = 512  # what a name counts towards the cap on writes
 _DOTS = (".", "..")
 
 
@@ -35,6 +35,7 @@ class Filesystem:
         self.snapshot = snapshot
         self.reads = Reads()
         self.umask = 0o022
+        self.outside_is_absent = False
         self.bytes_held = 0
         self._write_bytes = write_bytes
         self.root = SystemDirectory(0o755)
@@ -59,7 +60,7 @@ class Filesystem:
         if name in _DOTS:
             return directory if name == "." else directory.parent
         if isinstance(directory, SystemDirectory):
-            raise _outside(posixpath.join(directory.path, name))
+            raise self._outside(posixpath.join(directory.path, name))
         if len(encoded := name.encode(errors="surrogateescape")) > MAX_NAME_BYTES:
             raise FileError("ENAMETOOLONG")
         if encoded.decode(errors="ignore") != name:
@@ -71,7 +72,7 @@ class Filesystem:
         if entry is None and path in self.snapshot.cached:
             raise lacks(f"uses {path}, which is cached for containers")
         if entry is None:
-            self.charge(len(path) + _NODE_BYTES // 4)  # or misses could fill the worker's memory
+            self.charge(_NODE_BYTES)  # or misses could fill the worker's memory
         self.reads.paths.add(path)
         directory.attach(name, node_for(path, entry) if entry else None)
         return directory.children[name]
@@ -79,7 +80,7 @@ class Filesystem:
     def entries(self, directory: Directory) -> dict[str, Node]:
         """Everything in a directory, by sorted name."""
         if isinstance(directory, SystemDirectory):
-            raise _outside(directory.path)
+            raise self._outside(directory.path)
         if directory.origin is not None:
             for cached in self.snapshot.cached:
                 if parent_of(cached) == directory.origin:
@@ -142,7 +143,8 @@ class Filesystem:
 
     def add(self, directory: Directory, name: str, node: Node) -> None:
         self._require_changeable(directory)
-        self.charge(_NODE_BYTES)
+        if name not in directory.children:
+            self.charge(_NODE_BYTES)
         directory.attach(name, node)
         directory.touch()
 
@@ -213,8 +215,7 @@ class Filesystem:
             raise FileError("ENOTDIR")
         if replaced:
             self._remove(target, new_name)
-        source.attach(old_name, None)
-        source.touch()
+        self._detach(source, old_name)
         self.add(target, new_name, _existing(node))
 
     def release(self, file: File) -> None:
@@ -228,15 +229,27 @@ class Filesystem:
         if isinstance(node := directory.children[name], File):
             node.linked = False
             self.release(node)
-        directory.attach(name, None)
+        self._detach(directory, name)
+
+    def _detach(self, directory: Directory, name: str) -> None:
+        origin = directory.origin
+        if origin is not None and self.snapshot.entry(posixpath.join(origin, name)):
+            directory.attach(name, None)  # or the snapshot's would show again
+        else:
+            del directory.children[name]
+            self.charge(-_NODE_BYTES)
         directory.touch()
+
+    def _outside(self, path: str) -> Exception:
+        need = f"uses {path}, and the edge has only {MOUNT} and /tmp"
+        return FileError("ENOENT") if self.outside_is_absent else lacks(need)
 
     def _in_workspace(self, directory: Directory) -> bool:
         return self.workspace in directory.lineage
 
     def _require_changeable(self, directory: Directory) -> None:
         if isinstance(directory, SystemDirectory):
-            raise _outside(directory.path)
+            raise self._outside(directory.path)
         if directory.removed:
             raise FileError("ENOENT")
         directory.require(S_IWUSR)
@@ -256,7 +269,3 @@ def _as_directory(node: Node | None) -> Directory:
     if not isinstance(node, Directory):
         raise FileError("ENOTDIR" if node else "ENOENT")
     return node
-
-
-def _outside(path: str) -> Stop:
-    return lacks(f"uses {path}, and the edge has only {MOUNT} and /tmp")

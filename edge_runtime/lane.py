@@ -58,11 +58,10 @@ class EdgeLane:
         ending = await self._run_to_its_end(process)
         wall_s = time.monotonic() - process.started_at
         dropped = attempt.on_trial and ending.status in OUTGROWN and not attempt.cancelled.done()
-        changes = (
-            await collect_changes(process.files) if attempt.keeps_changes and not dropped else {}
-        )
-        if need := changes and _beyond_the_edge(changes, attempt):
-            ending, changes = lacks(need), {}
+        try:
+            changes = await _changes_of(process) if attempt.keeps_changes and not dropped else {}
+        except Stop as stop:
+            ending, changes = stop, {}
         return Outcome(
             status=ending.status,
             exit_code=ending.exit_code,
@@ -93,11 +92,10 @@ class EdgeLane:
         return exits(0)
 
 
-def _beyond_the_edge(changes: Changes, attempt: Attempt) -> str | None:
-    if any(len(path.encode()) > MAX_PATH_BYTES for path in changes):
-        return "makes a path longer than a workspace holds"
+async def _changes_of(process: Process) -> Changes:
+    attempt, changes = process.attempt, await collect_changes(process.files)
     if attempt.on_trial and attempt.updates_cache:
         for path, fate in attempt.persistence.sift(changes, attempt.snapshot.base)[1].items():
             if fate == "cached":
-                return f"writes {path}, which only a container can cache"
-    return None
+                raise lacks(f"writes {path}, which only a container can cache")
+    return changes

@@ -217,7 +217,7 @@ class Instance:
         self._template = template
         self._store = _store_new(template.engine_address, None, None)
         self._context = _store_context(self._store)
-        _store_limiter(self._store, max_memory_bytes, -1, -1, -1, -1)
+        self.cap_memory(max_memory_bytes)
         _yield_at_deadline(self._context, 1)
         self._instance = (c_uint64 * 2)()
         self._failure = (c_void_p * 2)()  # a trap, an error
@@ -226,6 +226,9 @@ class Instance:
         self._memory: Any = None
         self._base = 0
         self._known_size = 0
+
+    def cap_memory(self, size: int) -> None:
+        _store_limiter(self._store, size, -1, -1, -1, -1)
 
     def start(self) -> None:
         self._future = _instantiate(

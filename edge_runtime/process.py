@@ -29,6 +29,7 @@ _TURN_ON_THREAD_S = 0.02
 # Wasmtime's own cap would be an error that a guest can catch, so ours is the lower, and is checked
 # at every tick. The room between them can only be touched for that long.
 _HARD_MEMORY_FACTOR = 8
+_LARGEST_IMAGE_BYTES = 48 << 20
 _GROW_REFUSED = 0xFFFFFFFF
 
 
@@ -83,11 +84,13 @@ class Process:
     async def start(self, template: Template) -> None:
         """Make the instance. `close` it whatever happens."""
         began = time.thread_time()
-        hard_cap = self.attempt.budget.memory_bytes * _HARD_MEMORY_FACTOR
-        self.instance = Instance(template, self, hard_cap)
+        limit = self.attempt.budget.memory_bytes
+        # Until it has started, its memory cannot be seen, so it gets no room beyond its limit.
+        self.instance = Instance(template, self, max(limit, _LARGEST_IMAGE_BYTES))
         self.instance.start()
         self._spent_s += time.thread_time() - began
         await self._drive()
+        self.instance.cap_memory(limit * _HARD_MEMORY_FACTOR)
         self._image_bytes = self.peak_memory_bytes
 
     async def call(self, name: str, *arguments: int) -> None:

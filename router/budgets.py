@@ -69,10 +69,10 @@ def excess_error(status: Status, budget: Budget, lane: LaneName) -> Error:
     fixes = {
         Status.TIMED_OUT: "Raise `limits.timeout_s` to allow more.",
         Status.CPU_EXCEEDED: "Raise `limits.cpu_ms` to allow more.",
-        Status.OUT_OF_MEMORY: "The heavy lane allows more."
+        Status.OUT_OF_MEMORY: "That is the most at the edge."
         if at_ceiling
         else "Raise `limits.memory_mb` to allow more.",
-        Status.DISK_EXCEEDED: "The heavy lane allows more."
+        Status.DISK_EXCEEDED: "That is the most at the edge."
         if lane == "edge"
         else "Split the work among several jobs.",
     }

@@ -2,6 +2,7 @@
 
 import mimetypes
 import posixpath
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -18,6 +19,8 @@ from workspace.patterns import fixed_start, matches, may_match_beneath
 from workspace.snapshot import Snapshot
 
 NO_VALUE = Error("no_value", "The program ended before its handler returned.")
+# Half a character, as left by cutting a JavaScript string, is replaced. Group 1 is what stays.
+_SURROGATES = re.compile(rb"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..")
 _INLINE_VALUE_BYTES = 64 * 1024
 _INLINE_ARTIFACT_BYTES = 96 * 1024  # for all of them
 _MAX_ARTIFACTS = 100
@@ -40,6 +43,7 @@ async def value_fields(
     """Raises `RequestError` if the guest's report is not a value."""
     if len(value) > MAX_JOB_BYTES:
         raise RequestError("too_large", f"A value may take {MAX_JOB_BYTES >> 20} MiB as JSON.")
+    value = _SURROGATES.sub(lambda found: found[1] or rb"\ufffd", value) if rb"\ud" in value else value
     decoded = decode_json(value, "The handler's value")
     if veil:
         value = msgspec.json.encode(decoded := veil.mask.json(decoded))
@@ -51,6 +55,7 @@ async def value_fields(
 async def artifact_fields(
     patterns: list[str], snapshot: Snapshot, changes: Changes, attachments: Tickets, principal: str
 ) -> dict[str, Any]:
+    patterns = [f"{pattern}/**" for pattern in patterns]  # a directory stands for all in it
     found = dict(each for pattern in patterns for each in _matching(pattern, snapshot, changes))
     artifacts: list[Artifact] = []
     inline_room, room, listing_room = (

@@ -22,18 +22,23 @@ from workspace.paths import MOUNT
 
 _RIGHT_TO_READ, _RIGHT_TO_WRITE, _ALL_RIGHTS = 1 << 1, 1 << 6, (1 << 28) - 1
 _FOLLOW = _APPEND = 1
+_POINTER_BYTES = 8
 _OPEN_FLAGS = (Open.CREATE, Open.DIRECTORY, Open.EXCLUSIVE, Open.TRUNCATE)  # by bit
+
+
+_SCRATCH = "/.tmp"  # were it /tmp, the relative path tmp/a would lead there too, and be lost
 
 
 class OpenDirectories(Struct):
     preopened: dict[OpenFile, bytes] = {}
-    listing: tuple[OpenFile, list[str]] | None = None  # the one being read
+    listings: dict[int, list[str]] = {}  # by descriptor, for those being read
 
 
 def preopen(process: Process) -> None:
     """WASI has no working directory: C libraries take relative paths to the one named `.`."""
+    process.attempt.env.setdefault("TMPDIR", _SCRATCH)
     files, process.state = process.files, OpenDirectories()
-    for name, directory in ((".", files.workspace), (MOUNT, files.workspace), ("/tmp", files.tmp)):
+    for name, directory in ((".", files.workspace), (MOUNT, files.workspace), (_SCRATCH, files.tmp)):
         opened = OpenFile(directory, Open.READ)
         process.descriptors.install(opened)
         process.state.preopened[opened] = name.encode()
@@ -48,6 +53,10 @@ def _preopened_name(process: Process, fd: int) -> bytes:
 
 def _place(process: Process, fd: int, address: int, length: int) -> tuple[str, Directory]:
     return path_at(process, address, length), process.descriptors.directory(fd)
+
+
+def _forget_listing(process: Process, fd: int) -> None:
+    process.files.charge(-_POINTER_BYTES * len(process.state.listings.pop(fd, ())))
 
 
 def _set_times(node: Node, accessed_ns: int, modified_ns: int, flags: int) -> None:
@@ -111,6 +120,7 @@ async def fd_tell(process: Process, fd: int, result_at: int) -> None:
 @provides("i:i")
 async def fd_close(process: Process, fd: int) -> None:
     process.descriptors.close(fd)
+    _forget_listing(process, fd)
 
 
 @provides("ii:i")
@@ -173,13 +183,13 @@ async def fd_readdir(
     process: Process, fd: int, address: int, length: int, cookie: int, result_at: int
 ) -> None:
     state: OpenDirectories = process.state
-    opened, directory = process.descriptors.get(fd), process.descriptors.directory(fd)
-    if cookie == 0 or state.listing is None or state.listing[0] is not opened:
-        # Removed names keep their place, so that a program may delete entries as it reads them.
-        process.files.listdir(directory)
-        names = [".", "..", *sorted(directory.children)]
-        state.listing = opened, names
-    names, data = state.listing[1], bytearray()
+    directory = process.descriptors.directory(fd)
+    if cookie == 0 or fd not in state.listings:
+        # The names keep their places, so that a program may add and remove entries as it reads.
+        _forget_listing(process, fd)
+        state.listings[fd] = [".", "..", *process.files.listdir(directory)]
+        process.files.charge(_POINTER_BYTES * len(state.listings[fd]))
+    names, data = state.listings[fd], bytearray()
     length = min(length, MAX_TRANSFER_BYTES)
     while cookie < len(names) and len(data) < length:
         name, cookie = names[cookie], cookie + 1

@@ -39,9 +39,9 @@ class _Command:
         exports = {each.name: each.type for each in module.exports}
         if _signature(exports.get("_start")) != ":":
             raise _invalid("exports no `_start` function, so it is not a command")
-        memory = exports.get("memory")
-        pages = memory.limits.min if isinstance(memory, wasmtime.MemoryType) else 0
-        self.least_memory_bytes = pages * PAGE_BYTES
+        if not isinstance(memory := exports.get("memory"), wasmtime.MemoryType):
+            raise _invalid("exports no `memory`")
+        self.least_memory_bytes = memory.limits.min * PAGE_BYTES
         self.template = Template(module, lambda _, name: FUNCTIONS[name].call)
 
 
@@ -59,6 +59,7 @@ class WasiGuest(Guest):
             raise Stop(Status.OUT_OF_MEMORY)
         process.started_at = time.monotonic()
         file_calls.preopen(process)
+        process.files.outside_is_absent = True  # it has nowhere to move to
         try:
             await process.start(command.template)
             await process.call("_start")

@@ -28,3 +28,10 @@ async def test_many_outputs_without_a_workspace_fit_in_a_result_and_the_rest_are
         50,
     )
     assert len((await bare.connection.request(f"twolane.status.{result.id}")).data) < 200_000
+
+
+async def test_a_directory_and_half_a_character_come_back(client, lane):
+    code = """import fs from "fs"; fs.mkdirSync("o"); fs.writeFileSync("o/a", "");
+        export default () => ["😀".slice(0, 1), "😀", "\\\\ud800"]"""
+    result = await client.run(language="js", code=code, lane=lane, input=0, outputs=["o"])
+    assert (result.value, result.artifacts[0].path) == (["\ufffd", "😀", "\\ud800"], "o/a")

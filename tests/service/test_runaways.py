@@ -63,3 +63,11 @@ async def test_more_loops_than_a_worker_takes_at_once_all_end(client):
     job = {"language": "js", "code": "for (;;);", "lane": "edge", "limits": {"cpu_ms": 30}}
     results = await asyncio.gather(*(client.run(job) for _ in range(150)))
     assert {result.status for result in results} == {CPU}
+
+
+async def test_names_that_come_and_go_use_up_nothing(client):
+    code = """import os
+file = open('/tmp/big', 'wb'); file.truncate(127 << 20); open('0', 'w').close()
+for n in range(5000): os.rename(str(n), str(n + 1))"""
+    result = await client.run(language="python", code=code, lane="edge", outputs=["*"])
+    assert [each.path for each in result.artifacts] == ["5000"]

@@ -100,7 +100,7 @@ SLEEP = """(i64.store (i32.const 224) (i64.const {}))
         ("unreachable", {}, Status.FAILED, 134),
         ("(drop (call $random_get (i32.const 65000) (i32.const -1)))", {}, Status.FAILED, 134),
         ("(call $write (i32.const 1) (i32.const -1))", {}, Status.FAILED, 134),
-        ("(drop (call $open (i32.const 6) (i32.const 0)))", {}, Status.UNSUPPORTED, None),
+        ("(drop (call $open (i32.const 6) (i32.const 0)))", {}, Status.FAILED, 44),
         ("(drop (call $open (i32.const 0) (i32.const 0)))", {}, Status.FAILED, 44),
     ],
 )
@@ -116,6 +116,7 @@ async def test_each_way_of_ending_and_it_never_moves(client, start, limits, stat
         (b"\0asm\1\0\0\0\1\x7f", "cannot be compiled"),
         (wasmtime.wat2wasm("(component)"), "component"),
         (wasmtime.wat2wasm("(module)"), "_start"),
+        (wasmtime.wat2wasm('(module (memory 1) (func (export "_start")))'), "memory"),
         (wasmtime.wat2wasm('(module (import "env" "f" (func)))'), "env.f"),
         (
             wasmtime.wat2wasm('(module (import "wasi_snapshot_preview1" "fd_read" (func)))'),
@@ -134,3 +135,10 @@ async def test_many_jobs_that_need_one_new_module_all_run(client):
     binary = module(f"{start} (call $write (i32.const 1) (i32.const 16))", new_name())
     results = await asyncio.gather(*(client.run(job(binary)) for _ in range(20)))
     assert len({result.stdout_base64 or result.stdout for result in results}) == 20
+
+
+async def test_a_start_section_gets_no_memory_beyond_the_limit(client):
+    text = """(module (memory (export "memory") 1) (func (export "_start")) (start $grow)
+      (func $grow (if (i32.ne (memory.grow (i32.const 5000)) (i32.const -1)) 
+        (then unreachable))))"""
+    assert (await client.run(job(wasmtime.wat2wasm(text)))).status is Status.SUCCEEDED
