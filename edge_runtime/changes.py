@@ -5,12 +5,12 @@ import itertools
 import posixpath
 import stat
 
+from edge_runtime.endings import Stop, lacks
 from edge_runtime.filesystem import Filesystem
 from edge_runtime.nodes import Directory, File, Symlink
+from twolane import Status
 from workspace.entry import DIRECTORY, Changes, Entry, Kind
 from workspace.paths import MAX_PATH_BYTES
-from twolane import Status
-from edge_runtime.endings import Stop, lacks
 
 _MAX_BYTES_OF_PATHS = 32 << 20
 _VISITS_AT_ONCE = 200  # before other jobs get a turn

@@ -12,7 +12,6 @@ from router.lane import OUTGROWN, Attempt, Gaps, Outcome
 from twolane import Error
 from twolane._job import LaneName, Language
 from workspace.entry import Changes
-from workspace.paths import MAX_PATH_BYTES
 
 _MAX_COMPUTING = 32
 _MAX_OWN_BYTES = 1 << 30

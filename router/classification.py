@@ -55,7 +55,9 @@ async def classify(terms: Terms, program: Program, snapshot: Snapshot, station: 
     if not need and not station.presence.problem("heavy"):
         # A job with a network may send what binds it to the edge, so for it a doubt is enough.
         gaps, only_sure = station.lane.gaps(job.language), not job.allow_hosts
-        async with aclosing(survey(job.language, program, snapshot, gaps, only_sure=only_sure)) as found:
+        async with aclosing(
+            survey(job.language, program, snapshot, gaps, only_sure=only_sure)
+        ) as found:
             if sighting := await anext(found, None):
                 need = sighting.need
     return Choice("heavy", need) if need else Choice("edge", "needs nothing that the edge lacks")

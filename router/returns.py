@@ -43,7 +43,9 @@ async def value_fields(
     """Raises `RequestError` if the guest's report is not a value."""
     if len(value) > MAX_JOB_BYTES:
         raise RequestError("too_large", f"A value may take {MAX_JOB_BYTES >> 20} MiB as JSON.")
-    value = _SURROGATES.sub(lambda found: found[1] or rb"\ufffd", value) if rb"\ud" in value else value
+    value = (
+        _SURROGATES.sub(lambda found: found[1] or rb"\ufffd", value) if rb"\ud" in value else value
+    )
     decoded = decode_json(value, "The handler's value")
     if veil:
         value = msgspec.json.encode(decoded := veil.mask.json(decoded))

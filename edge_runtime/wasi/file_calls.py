@@ -38,7 +38,11 @@ def preopen(process: Process) -> None:
     """WASI has no working directory: C libraries take relative paths to the one named `.`."""
     process.attempt.env.setdefault("TMPDIR", _SCRATCH)
     files, process.state = process.files, OpenDirectories()
-    for name, directory in ((".", files.workspace), (MOUNT, files.workspace), (_SCRATCH, files.tmp)):
+    for name, directory in (
+        (".", files.workspace),
+        (MOUNT, files.workspace),
+        (_SCRATCH, files.tmp),
+    ):
         opened = OpenFile(directory, Open.READ)
         process.descriptors.install(opened)
         process.state.preopened[opened] = name.encode()

@@ -139,6 +139,6 @@ async def test_many_jobs_that_need_one_new_module_all_run(client):
 
 async def test_a_start_section_gets_no_memory_beyond_the_limit(client):
     text = """(module (memory (export "memory") 1) (func (export "_start")) (start $grow)
-      (func $grow (if (i32.ne (memory.grow (i32.const 5000)) (i32.const -1)) 
+      (func $grow (if (i32.ne (memory.grow (i32.const 5000)) (i32.const -1))
         (then unreachable))))"""
     assert (await client.run(job(wasmtime.wat2wasm(text)))).status is Status.SUCCEEDED
