@@ -1,7 +1,9 @@
 """The volume that brings the agent and its own interpreter into a container of any image."""
 
 import hashlib
+import time
 import uuid
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -10,10 +12,13 @@ from msgspec.structs import replace
 from heavy_runtime.agent import layout
 from heavy_runtime.archive import archive_of
 from heavy_runtime.engine import ContainerSpec, Engine, Labels, Resources, Volume
+from twolane import ServiceError
 
 AGENT_COMMAND = [*layout.python_command(layout.RUNTIME), "-m", layout.PACKAGE]
 
 _SOURCES = "opt/twolane"
+_LABELS = {"twolane.holds": "agent"}
+_OTHERS_KEPT_S = 24 * 3600
 
 
 @cache
@@ -33,7 +38,15 @@ def agent_volume() -> Volume:
     """Named after its sources, so that two versions of twolane can share an engine."""
     sources = [(name, file.read_bytes()) for name, file in _files().items()]
     digest = hashlib.sha256(repr(sources).encode()).hexdigest()
-    return Volume(name=f"twolane-agent-{digest[:12]}", path=layout.VOLUME)
+    return Volume(name=f"twolane-agent-{digest[:12]}", path=layout.VOLUME, labels=_LABELS)
+
+
+def remove_old_agents(engine: Engine) -> None:
+    """Another version of twolane that still wants its own makes it again, at most once a day."""
+    for volume in engine.volumes(_LABELS):
+        if volume.name != agent_volume().name and volume.made_at < time.time() - _OTHERS_KEPT_S:
+            with suppress(ServiceError):  # it is in use
+                engine.remove_volume(volume.name)
 
 
 def install_agent(engine: Engine, python_image: str, labels: Labels) -> None:

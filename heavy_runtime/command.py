@@ -3,6 +3,7 @@
 from msgspec import Struct
 
 from heavy_runtime.agent import layout
+from heavy_runtime.container import ROOTS_HOME
 from heavy_runtime.default_image import DEFAULT_IMAGE
 from heavy_runtime.proxy import proxy_environment
 from router.lane import Attempt
@@ -24,12 +25,17 @@ class Command(Struct, frozen=True, kw_only=True):
     cpu_ms: float | None
     write_bytes: int
     calls_handler: bool
+    has_start_script: bool
+    cached: list[str]
+    ignored: list[str]
 
 
 def command_for(attempt: Attempt) -> Command:
     job, program = attempt.job, attempt.program
     directory = layout.WORKSPACE
     env = proxy_environment(job.allow_hosts or [], program.source) | attempt.env
+    if attempt.setup.root:
+        env |= {"HOME": ROOTS_HOME, "USER": "root"} | job.env
     if job.language in ("javascript", "typescript"):
         arguments = _node_arguments(attempt)
     elif job.language == "python" and (program.inline or job.calls_handler):
@@ -48,6 +54,9 @@ def command_for(attempt: Attempt) -> Command:
         cpu_ms=attempt.budget.cpu_ms,
         write_bytes=attempt.budget.write_bytes,
         calls_handler=job.calls_handler,
+        has_start_script=bool(attempt.setup.start_script),
+        cached=attempt.persistence.cached,
+        ignored=attempt.persistence.ignored,
     )
 
 

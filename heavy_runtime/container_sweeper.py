@@ -1,12 +1,19 @@
-"""Telling whose a container is, and removing those that no living worker has."""
+"""Telling whose a container or a volume is, and removing those that no living worker has."""
 
 import hashlib
+import time
 import uuid
+from contextlib import suppress
 from pathlib import Path
 
+import msgspec
 from filelock import FileLock, Timeout
 
+from heavy_runtime.agent_volume import remove_old_agents
+from heavy_runtime.checkout import Checkout, Record
+from heavy_runtime.checkout_shelf import CACHE_KEPT_S
 from heavy_runtime.engine import Engine
+from twolane import ServiceError
 
 OWNER_LABEL = "twolane.owner"
 WORKER_LABEL = "twolane.worker"
@@ -18,8 +25,10 @@ class ContainerSweeper:
     def __init__(self, cache_dir: Path, owner: str) -> None:
         self._owner = owner
         self.labels = {OWNER_LABEL: owner, WORKER_LABEL: uuid.uuid4().hex}
+        self.checkouts = cache_dir / "checkouts"
+        self.checkouts.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._directory = cache_dir / "workers"
-        self._directory.mkdir(parents=True, exist_ok=True)
+        self._directory.mkdir(exist_ok=True)
         self._prefix = hashlib.sha256(owner.encode()).hexdigest()[:16]
         self._path = self._directory / f"{self._prefix}.{self.labels[WORKER_LABEL]}"
         self._alive = FileLock(self._path, thread_local=False)
@@ -27,18 +36,51 @@ class ContainerSweeper:
             self._alive.acquire()
 
     def sweep(self, engine: Engine) -> None:
-        # Listed first: a worker takes its lock before it makes a container.
+        # Listed first: a worker takes its lock before it makes anything.
         containers = engine.containers({OWNER_LABEL: self._owner})
+        volumes = engine.volumes({OWNER_LABEL: self._owner})
         living = self._living_workers()
         for name, labels in containers:
             if labels.get(WORKER_LABEL) not in living:
                 engine.remove(name)
+        for volume in volumes:
+            checkout = Checkout(self.checkouts, self.labels, volume.name)
+            if volume.labels.get(WORKER_LABEL) not in living and not checkout.record.exists():
+                self._remove(engine, checkout)
+        # Nothing else would collect those of an installation that is never started again.
+        for file in self.checkouts.glob("*.manifest"):
+            with suppress(FileNotFoundError):
+                if file.stat().st_mtime < time.time() - 2 * CACHE_KEPT_S:
+                    self._remove(engine, Checkout(self.checkouts, self.labels, file.stem))
+        remove_old_agents(engine)
+
+    def inherit(self, engine: Engine) -> list[Checkout]:
+        """Take over the cached paths of this installation's dead workers."""
+        living = self._living_workers()
+        self.sweep(engine)  # so no container of a worker that was dead by then is left
+        inherited = []
+        with FileLock(self.checkouts / "inheritance.lock"):
+            living |= self._living_workers()
+            for file in self.checkouts.glob("*.json"):
+                with suppress(FileNotFoundError, msgspec.DecodeError):
+                    record = msgspec.json.decode(file.read_bytes(), type=Record)
+                    owner, worker = record.labels[OWNER_LABEL], record.labels[WORKER_LABEL]
+                    if owner == self._owner and worker not in living:
+                        inherited.append(checkout := Checkout(file.parent, self.labels, file.stem))
+                        checkout.load(record)
+                        checkout.save()
+        return inherited
 
     def retire(self) -> None:
         """From now on this worker counts as dead."""
         with self._registry():
             self._alive.release()
             self._path.unlink(missing_ok=True)
+
+    def _remove(self, engine: Engine, checkout: Checkout) -> None:
+        with suppress(ServiceError):  # it is in use
+            engine.remove_volume(checkout.name)
+            checkout.forget()
 
     def _living_workers(self) -> set[str]:
         living = set()

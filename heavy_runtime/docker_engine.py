@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 import tarfile
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
@@ -14,7 +15,18 @@ from docker.types import LogConfig, Mount
 from urllib3.exceptions import HTTPError
 
 from heavy_runtime.docker_stdio import DockerStdio
-from heavy_runtime.engine import IMAGE_MISSING, NO_ENGINE, ContainerSpec, Labels, Machine, Stdio
+from heavy_runtime.engine import (
+    IMAGE_MISSING,
+    NO_ENGINE,
+    UNKNOWN_RUNTIME,
+    ContainerSpec,
+    Labels,
+    Machine,
+    Resources,
+    Stdio,
+    StoredVolume,
+    Volume,
+)
 from twolane import ServiceError
 
 _HOSTNAME = "twolane"
@@ -47,6 +59,11 @@ class DockerEngine:
     def image_labels(self, image: str) -> Labels | None:
         with _explained(), suppress(NotFound):
             return dict(self._api.inspect_image(image)["Config"].get("Labels") or {})
+        return None
+
+    def image_id(self, image: str) -> str | None:
+        with _explained(), suppress(NotFound):
+            return str(self._api.inspect_image(image)["Id"])
         return None
 
     def pull(self, image: str) -> None:
@@ -100,8 +117,43 @@ class DockerEngine:
             return bool(self._api.inspect_volume(name))
         return False
 
-    def start(self, spec: ContainerSpec) -> Stdio:
+    def volumes(self, labels: Labels) -> Sequence[StoredVolume]:
         with _explained():
+            found = self._api.volumes(filters=_having(labels))["Volumes"] or []
+        return [
+            StoredVolume(
+                name=each["Name"],
+                labels=each["Labels"],
+                made_at=datetime.fromisoformat(each["CreatedAt"]).timestamp(),
+            )
+            for each in found
+        ]
+
+    def volume_bytes(self, name: str) -> int:
+        with _explained():
+            found = self._api.df()["Volumes"] or []
+        return sum(each["UsageData"]["Size"] for each in found if each["Name"] == name)
+
+    def remove_volume(self, name: str) -> None:
+        with _explained(), suppress(NotFound):
+            self._api.remove_volume(name)
+
+    def resize(self, name: str, resources: Resources) -> None:
+        with _explained():
+            self._api.update_container(name, **self._limits(resources))
+
+    def _limits(self, resources: Resources) -> dict[str, int]:
+        cpus = min(resources.cpus, self.machine.cpus)
+        return {
+            "mem_limit": resources.memory_bytes,
+            "memswap_limit": resources.memory_bytes,
+            # A quota can be changed later, which `nano_cpus` cannot.
+            "cpu_period": _CPU_PERIOD_US,
+            "cpu_quota": max(_LEAST_CPU_QUOTA_US, round(cpus * _CPU_PERIOD_US)),
+        }
+
+    def start(self, spec: ContainerSpec) -> Stdio:
+        with _explained(), _runtime_explained(spec.runtime):
             self._create(spec, attached=True)
             # Attached first, so that no output is missed and the command sees this process die.
             streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
@@ -126,25 +178,20 @@ class DockerEngine:
                 self.remove(spec.name)
 
     def _create(self, spec: ContainerSpec, *, attached: bool) -> None:
-        volume, resources = spec.volume, spec.resources
-        cpus = min(resources.cpus, self.machine.cpus)
         host_config = self._api.create_host_config(
             auto_remove=attached,
             network_mode="none",
             extra_hosts={_HOSTNAME: "127.0.0.1"},
             cap_drop=["ALL"],
+            cap_add=spec.capabilities,
             security_opt=["no-new-privileges"],
             init=False,
             log_config=LogConfig(type="none"),
-            mem_limit=resources.memory_bytes,
-            memswap_limit=resources.memory_bytes,
-            # A quota can be changed later, which `nano_cpus` cannot.
-            cpu_period=_CPU_PERIOD_US,
-            cpu_quota=max(_LEAST_CPU_QUOTA_US, round(cpus * _CPU_PERIOD_US)),
-            pids_limit=resources.processes,
+            **self._limits(spec.resources),
+            pids_limit=spec.resources.processes,
+            runtime=spec.runtime,
             ulimits=[{"Name": "core", "Soft": 0, "Hard": 0}],
-            # Without `no_copy`, any image could fill an empty volume with files of its own.
-            mounts=[Mount(volume.path, volume.name, read_only=not volume.writable, no_copy=True)],
+            mounts=[_mount(volume) for volume in (spec.volume, *spec.more_volumes)],
             tmpfs={
                 path: f"size={size},mode=0700,uid={spec.uid}"
                 for path, size in spec.memory_directories.items()
@@ -177,9 +224,8 @@ class DockerEngine:
                 self._api.wait(name, condition="removed", timeout=self._api.timeout)
 
     def containers(self, labels: Labels) -> Sequence[tuple[str, Labels]]:
-        wanted = [f"{name}={value}" for name, value in labels.items()]
         with _explained():
-            found = self._api.containers(all=True, filters={"label": wanted})
+            found = self._api.containers(all=True, filters=_having(labels))
         return [(container["Id"], container["Labels"]) for container in found]
 
     def written_bytes(self, name: str) -> int:
@@ -193,6 +239,34 @@ class DockerEngine:
             wanted = {"container": name, "event": "oom"}
             events = self._api.events(since=1, until=f"{now:.6f}", filters=wanted, decode=True)
             return bool(list(events))
+
+
+def _having(labels: Labels) -> dict[str, list[str]]:
+    return {"label": [f"{name}={value}" for name, value in labels.items()]}
+
+
+def _mount(volume: Volume) -> Mount:
+    return Mount(
+        volume.path,
+        volume.name,
+        read_only=not volume.writable,
+        no_copy=not volume.starts_as_in_image,
+        labels=volume.labels,
+    )
+
+
+@contextmanager
+def _runtime_explained(runtime: str | None) -> Iterator[None]:
+    try:
+        yield
+    except APIError as error:
+        if runtime and re.search(r"unknown.* runtime", str(error.explanation), re.IGNORECASE):
+            raise ServiceError(
+                UNKNOWN_RUNTIME,
+                f"Docker has no runtime {runtime!r}. Add it to `runtimes` in the engine's "
+                "daemon.json, or change the profile's `runtime`. `docker info` lists them.",
+            ) from error
+        raise
 
 
 def _follow(progress: Iterator[dict[str, Any]], log: Callable[[str], None]) -> None:

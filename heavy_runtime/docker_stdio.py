@@ -14,6 +14,7 @@ _HEADER = struct.Struct(">BxxxI")  # Docker's own framing: which stream, and how
 _STDOUT = 1
 _READ_BYTES = 256 * 1024
 _KEPT_ERROR_BYTES = 2000
+_KEEP_ALIVE_S = 60
 
 
 class DockerStdio:
@@ -30,6 +31,10 @@ class DockerStdio:
             )
         self._socket = raw
         self._socket.setblocking(False)
+        if raw.family != socket.AF_UNIX:  # a job can be silent for longer than a firewall waits
+            raw.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+            if idle_option := getattr(socket, "TCP_KEEPIDLE", None):
+                raw.setsockopt(socket.IPPROTO_TCP, idle_option, _KEEP_ALIVE_S)
         self._errors = b""
         self._header = b""
         self._stream = _STDOUT

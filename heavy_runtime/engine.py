@@ -10,6 +10,7 @@ from msgspec import Struct
 
 NO_ENGINE = "no_engine"
 IMAGE_MISSING = "image_missing"
+UNKNOWN_RUNTIME = "unknown_runtime"
 
 Labels = dict[str, str]
 
@@ -33,10 +34,18 @@ class Volume(Struct, frozen=True, kw_only=True):
     name: str
     path: str
     writable: bool = False
+    labels: Labels = {}  # if it has to be made
+    starts_as_in_image: bool = False  # or else an image could fill it with files of its own
+
+
+class StoredVolume(Struct, frozen=True, kw_only=True):
+    name: str
+    labels: Labels
+    made_at: float
 
 
 class ContainerSpec(Struct, frozen=True, kw_only=True):
-    """A container with no network and no privileges, which is removed once its command ends."""
+    """A container with no network and no way to gain privileges, removed once its command ends."""
 
     name: str
     image: str
@@ -45,6 +54,9 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     labels: Labels
     resources: Resources
     volume: Volume
+    more_volumes: list[Volume] = []
+    capabilities: list[str] = []
+    runtime: str | None = None
     memory_directories: dict[str, int] = {}  # path to greatest size
     archive: bytes | None = None  # a tar to unpack at `/` before the start
 
@@ -74,6 +86,8 @@ class Engine(Protocol):
     def image_labels(self, image: str) -> Labels | None:
         """None if the engine lacks the image."""
 
+    def image_id(self, image: str) -> str | None: ...
+
     def pull(self, image: str) -> None: ...
 
     def build(
@@ -90,6 +104,18 @@ class Engine(Protocol):
     def read_image_file(self, image: str, path: str) -> bytes: ...
 
     def has_volume(self, name: str) -> bool: ...
+
+    def volumes(self, labels: Labels) -> Sequence[StoredVolume]:
+        """Those that have all these labels."""
+
+    def volume_bytes(self, name: str) -> int:
+        """Slow: the engine may measure everything that it has."""
+
+    def remove_volume(self, name: str) -> None:
+        """Fails if a container has it."""
+
+    def resize(self, name: str, resources: Resources) -> None:
+        """Change a running container's CPUs and memory."""
 
     def start(self, spec: ContainerSpec) -> Stdio:
         """Whether or not this succeeds, `remove` must follow."""

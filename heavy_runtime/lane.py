@@ -1,6 +1,7 @@
 """The heavy lane: each attempt runs in a container of its own."""
 
 import asyncio
+import logging
 import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
@@ -9,7 +10,10 @@ from pathlib import Path
 import anyio
 from anyio import to_thread
 
-from heavy_runtime.container import Container
+from heavy_runtime.admission import Admission
+from heavy_runtime.checkout import Checkout
+from heavy_runtime.checkout_shelf import CheckoutShelf
+from heavy_runtime.container import resources_for
 from heavy_runtime.container_supply import CLEAN_UP_S, ContainerSupply
 from heavy_runtime.container_sweeper import ContainerSweeper
 from heavy_runtime.default_image import DEFAULT_IMAGE
@@ -22,16 +26,19 @@ from router.lane import Attempt, Gaps, Outcome
 from twolane import Error, ServiceError, Status
 from twolane._job import LaneName, Language
 
+logger = logging.getLogger(__name__)
+
 _LEAST_CAPACITY = 4
 _USUAL_JOB_BYTES = 512 << 20
+_TIDY_EVERY_S = 30
 
 
 @asynccontextmanager
 async def open_heavy_lane(
-    *, cache_dir: Path, owner: str, images: ImageSettings | None = None
+    *, cache_dir: Path, owner: str, pool: int = 0, images: ImageSettings | None = None
 ) -> AsyncIterator["HeavyLane"]:
     """Opens without Docker too. `owner` names the installation whose leftovers may be removed."""
-    lane = HeavyLane(ContainerSweeper(cache_dir, owner), images)
+    lane = HeavyLane(ContainerSweeper(cache_dir, owner), pool, images)
     try:
         await lane.problem()  # connects and sweeps, if there is an engine
         yield lane
@@ -42,8 +49,12 @@ async def open_heavy_lane(
 
 class HeavyLane:
     name: LaneName = "heavy"
+    _admission: Admission  # these two once there is a supply
+    _images: ImageCatalogue
 
-    def __init__(self, sweeper: ContainerSweeper, images: ImageSettings | None) -> None:
+    def __init__(self, sweeper: ContainerSweeper, pool: int, images: ImageSettings | None) -> None:
+        self._pool = pool
+        self._chores: list[asyncio.Task[None]] = []
         self._image_settings = images
         self._sweeper = sweeper
         self._supply: ContainerSupply | None = None
@@ -76,34 +87,41 @@ class HeavyLane:
         return None
 
     async def run(self, attempt: Attempt) -> Outcome:
-        began = time.monotonic()
-        container: Container | None = None
+        resources = resources_for(attempt.budget.cpus, attempt.budget.memory_bytes)
         try:
             with until_cancelled(attempt):
                 supply = await self._connected()
-                container = await supply.take(
-                    await self._images.resolve(attempt.job.image, attempt.job.packages),
-                    cpus=attempt.budget.cpus,
-                    memory_bytes=attempt.budget.memory_bytes,
-                )
+                if refusal := self._admission.refusal(resources):
+                    return Outcome(status=Status.REJECTED, error=refusal)
+                image = await self._images.resolve(attempt.job.image, attempt.job.packages)
+            if not attempt.cancelled.done():
+                with self._admission.place_for(resources) as place:
+                    with until_cancelled(attempt):
+                        await place.admitted.wait()
+                    if not attempt.cancelled.done():
+                        return await self._run_admitted(supply, attempt, image)
         except ServiceError as error:
             cause = await self.problem() or Error(error.code, error.message)
             return Outcome(status=Status.SETUP_FAILED, error=cause)
-        if container is None:
-            return Outcome(status=Status.CANCELLED)
-        try:
+        return Outcome(status=Status.CANCELLED)
+
+    async def _run_admitted(self, supply: ContainerSupply, attempt: Attempt, image: str) -> Outcome:
+        began = time.monotonic()
+        async with supply.loan() as loan:
+            with until_cancelled(attempt):
+                container = await supply.take(loan, attempt, image)
+            if attempt.cancelled.done():
+                return Outcome(status=Status.CANCELLED)
             outcome = await Execution(container, attempt).run()
-        except BaseException:
-            await supply.discard_and_wait(container)
-            raise
-        supply.discard(container)
         outcome.container_ms = (time.monotonic() - began) * 1e3
         return outcome
 
     async def close(self) -> None:
+        for chore in self._chores:
+            chore.cancel()
+        await asyncio.gather(*self._chores, return_exceptions=True)
         try:
             if self._supply:
-                self._collecting.cancel()
                 self._images.close()
                 await self._supply.close()
         finally:
@@ -117,15 +135,21 @@ class HeavyLane:
     async def _connected(self) -> ContainerSupply:
         async with self._connecting:
             if self._supply is None:
-                engine = await to_thread.run_sync(self._connect)
-                self._supply = ContainerSupply(engine, self._sweeper.labels)
-                self._images = ImageCatalogue(
-                    engine, self._sweeper.labels, settings=self._image_settings
+                engine, inherited = await to_thread.run_sync(self._connect)
+                labels = self._sweeper.labels
+                shelf = CheckoutShelf(self._sweeper.checkouts, labels, inherited)
+                self._admission = Admission(engine.machine)
+                self._images = ImageCatalogue(engine, labels, settings=self._image_settings)
+                self._supply = supply = ContainerSupply(engine, labels, shelf, self._pool)
+                chores = (
+                    supply.pool.refill_for_ever(),
+                    _tidy_for_ever(supply),
+                    self._images.collect_for_ever(),
                 )
-                self._collecting = asyncio.create_task(self._images.collect_for_ever())
+                self._chores = [asyncio.create_task(chore) for chore in chores]
             return self._supply
 
-    def _connect(self) -> Engine:
+    def _connect(self) -> tuple[Engine, list[Checkout]]:
         engine = DockerEngine()
         try:
             if not engine.machine.enforces_limits:
@@ -135,8 +159,14 @@ class HeavyLane:
                     "will not start. `docker info` says what it lacks; rootless Docker needs "
                     "cgroup v2 with the cpu, memory and pids controllers delegated.",
                 )
-            self._sweeper.sweep(engine)
+            return engine, self._sweeper.inherit(engine)
         except ServiceError:
             engine.close()
             raise
-        return engine
+
+
+async def _tidy_for_ever(supply: ContainerSupply) -> None:
+    while True:
+        with suppress(ServiceError):  # `problem` tells of it
+            await supply.tidy()
+        await anyio.sleep(_TIDY_EVERY_S)

@@ -29,6 +29,10 @@ class Edge(Table, frozen=True):
     move_after_cpu_ms: Positive = 250
 
 
+class Heavy(Table, frozen=True):
+    pool: Annotated[int, Meta(ge=0, le=256)] = 4
+
+
 class EgressSettings(Table, frozen=True):
     allow_private: list[str] = []
 
@@ -50,6 +54,7 @@ class Service(Table, frozen=True):
 class Configuration(Table, frozen=True):
     nats: Nats = Nats()
     edge: Edge = Edge()
+    heavy: Heavy = Heavy()
     egress: EgressSettings = EgressSettings()
     images: ImageSettings = ImageSettings()
     retention: Retention = Retention()

@@ -50,7 +50,10 @@ async def _open_lane(orders: Orders) -> AsyncIterator[Lane]:
         )  # an edge worker need not load Docker's client
 
         async with open_heavy_lane(
-            cache_dir=CACHE_DIR, owner=orders.installation, images=orders.configuration.images
+            cache_dir=CACHE_DIR,
+            owner=orders.installation,
+            pool=orders.configuration.heavy.pool,
+            images=orders.configuration.images,
         ) as lane:
             yield lane
 

@@ -25,6 +25,9 @@ class Cgroup:
         file = "memory.events" if self._unified else "memory/memory.oom_control"
         return self._field(file, "oom_kill")
 
+    def refused_forks(self) -> int:
+        return self._field("pids.events" if self._unified else "pids/pids.events", "max")
+
     def _field(self, file: str, *names: str) -> int:
         rows = (line.split() for line in _text(f"{self._root}/{file}").splitlines())
         return sum(int(row[1]) for row in rows if row[0] in names)

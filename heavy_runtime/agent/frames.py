@@ -1,17 +1,22 @@
 """The frames that the host and the agent exchange over the container's stdio.
 
     host                              agent
-                                  <-  HELLO
-    ENTRY DATA* ...               ->                 the working directory
+    MANIFEST ..., RESTORE         ->                 erase what the checkout's last job left
+                                  <-  DOUBTFUL ..., DONE
+    HELLO                         <-> HELLO          after a wait in the pool
+    ENTRY DATA*, REMOVED ..., SEAL ->                bring it up to date
+                                  <-  MANIFEST ..., DONE
+    OWN_FILE, ENTRY DATA* ...     ->                 the job's `files`
     SOURCE, STDIN, RUN            ->
-                                  <-  STARTED        or REFUSED, if there is nothing to run
-                                  <-  STDOUT, STDERR ...
+                                  <-  STARTED        or REFUSED or START_FAILED, and no more
+                                  <-  STDOUT, STDERR, MEASURED ...
     STOP                          ->                 at any time, or never
-                                  <-  VALUE ...      if a handler returned one
+                                  <-  CACHED, IGNORED, VALUE ...
                                   <-  ENDED          every other process is now dead
     COLLECT                       ->
                                   <-  ENTRY DATA*, REMOVED ..., COLLECTED
 
+A container that only copies cached paths gets MANIFEST ..., BORROW after its RESTORE.
 The host imports this module too.
 """
 
@@ -43,6 +48,21 @@ BYTES = 18
 CREDIT = 19  # the receiver has taken this amount, so that much more may be sent
 FINISHED = 20  # no more BYTES will come
 CLOSED = 21
+
+MANIFEST = 22  # a piece of one
+RESTORE = 23  # JSON: what of the checkout may stay
+DOUBTFUL = 24  # a path, which the host must send or remove, with all beneath it
+SEAL = 25
+BORROW = 26  # JSON: the cached paths to copy from `layout.LENDER`
+DONE = 27
+OWN_FILE = 28  # a path that the job has and its workspace lacks
+START_FAILED = 29  # the text of a `program.StartScriptFailed`
+MEASURED = 30  # a MEASUREMENT
+CACHED = 31  # a path
+IGNORED = 32
+
+MOST_UNCOMMITTED = {CACHED: 1000, IGNORED: 50}
+MEASUREMENT = struct.Struct(">QQ?")  # the directory's bytes at first and now; whether all were seen
 
 TUNNEL = struct.Struct(">II")  # the connection's number, and an amount
 TUNNEL_WINDOW_BYTES = 256 * 1024

@@ -28,8 +28,9 @@ class Launcher:
         env: dict[str, str],
         directory: str,
         stdio: tuple[int, int, int],
+        search_path: str | None = None,
     ) -> int:
-        name, executable = self._find(interpreters)
+        name, executable = self._find(interpreters, search_path)
         # Given only its name, an interpreter would look for itself on the job's PATH.
         own_name = executable if "PATH" in env else name
         os.chdir(directory)
@@ -48,9 +49,9 @@ class Launcher:
         finally:
             os.pwrite(self._oom_score, usual_score, 0)
 
-    def _find(self, names: list[str]) -> tuple[str, str]:
+    def _find(self, names: list[str], search_path: str | None) -> tuple[str, str]:
         for name in names:
-            for directory in self._image_env.get("PATH", _USUAL_PATH).split(":"):
+            for directory in (search_path or self._image_env.get("PATH", _USUAL_PATH)).split(":"):
                 if directory.startswith("/") and os.access(f"{directory}/{name}", os.X_OK):
                     return name, f"{directory}/{name}"
         raise FileNotFoundError(

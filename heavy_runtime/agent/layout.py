@@ -15,6 +15,10 @@ INTERPRETER = "bin/python"
 SOURCES = "/.twolane-job"  # in memory: holds a program that is not in the working directory
 CALL = f"{SOURCES}/call.json"  # if there is a handler to call: {"input": ...} or {"request": ...}
 VALUE = f"{SOURCES}/value.json"  # where a launcher writes what the handler returned
+START_SCRIPT = f"{SOURCES}/start-script"
+EXPORTS = f"{SOURCES}/exports"  # the environment with which that ended
+
+LENDER = "/.twolane-lender"  # read-only: another checkout, in a container that runs no job
 
 
 def python_command(runtime: str) -> list[str]:

@@ -1,57 +1,94 @@
-"""Watching one program to its end: its input, its output and its usage."""
+"""Watching a program to its end, and its start script before it: input, output and usage."""
 
 import os
 import resource
 import select
 import signal
 import time
+from typing import Any
 
-from . import frames, host
+from . import frames, host, layout, start_script
 from .cgroup import Cgroup
+from .disk_gauge import DiskGauge
 from .launch import Launcher, kill_all_others
 from .tunnels import Tunnels
 
 _SAMPLE_S = 0.05
+_KEPT_SCRIPT_BYTES = 4000
+_KEPT_SCRIPT_LINES = 15
+
+
+class StartScriptFailed(Exception):
+    """The message is its exit code, if it has one, a line break, and its last lines."""
 
 
 class Program:
-    def __init__(
-        self,
-        launcher: Launcher,
-        tunnels: Tunnels,
-        interpreters: list[str],
-        arguments: list[str],
-        env: dict[str, str],
-        directory: str,
-    ) -> None:
+    def __init__(self, launcher: Launcher, tunnels: Tunnels, gauge: DiskGauge) -> None:
+        self._launcher = launcher
         self._tunnels = tunnels
+        self._gauge = gauge
         self._child_ended, wake = os.pipe2(os.O_NONBLOCK | os.O_CLOEXEC)
         signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
         signal.signal(signal.SIGCHLD, lambda number, frame: None)
-        its_stdin, self._stdin = os.pipe()
-        (stdout, its_stdout), (stderr, its_stderr) = os.pipe(), os.pipe()
-        self._outputs = {stdout: frames.STDOUT, stderr: frames.STDERR}
-        os.set_blocking(self._stdin, False)
-
+        self._outputs: dict[int, int | None] = {}  # the frame for each, or None for the script's
+        self._feeding: list[int] = []
+        self._script_said = b""
         self._cgroup = Cgroup()
         self._own_memory_bytes = self._cgroup.memory_bytes()
         self._sampled_memory_bytes = 0
+
+    def start(self, command: dict[str, Any]) -> None:
+        env, search_path = command["env"], None
+        if command["has_start_script"]:
+            exported = self._run_start_script(env)
+            if exported.get("PATH") != env.get("PATH"):  # as when it activates a `.venv`
+                search_path = exported.get("PATH")
+            env = env | exported
+        its_stdin, stdin = os.pipe()
+        os.set_blocking(stdin, False)
+        self._feeding.append(stdin)
+        its_stdio = (its_stdin, self._output(frames.STDOUT), self._output(frames.STDERR))
         self._earlier_cpu_ms = self._others_cpu_ms()
         self._started = time.monotonic()
-        its_stdio = (its_stdin, its_stdout, its_stderr)
         try:
-            self._pid = launcher.start(interpreters, arguments, env, directory, its_stdio)
+            self._pid = self._launcher.start(
+                command["interpreters"],
+                command["arguments"],
+                env,
+                command["directory"],
+                its_stdio,
+                search_path,
+            )
         finally:
             for descriptor in its_stdio:
                 os.close(descriptor)
 
-    def watch(self, stdin: bytes, cpu_limit_ms: float | None) -> dict[str, float | bool | None]:
+    def _run_start_script(self, env: dict[str, str]) -> dict[str, str]:
+        nothing, output = os.open(os.devnull, os.O_RDONLY), self._output(None)
+        stdio = (nothing, output, output)
+        self._pid = self._launcher.start(
+            start_script.SHELLS, start_script.ARGUMENTS, env, layout.WORKSPACE, stdio
+        )
+        os.close(nothing)
+        os.close(output)
+        if (exit_code := self._relay(memoryview(b""), None)) == 0:
+            return start_script.exported()
+        self._end_all()
+        lines = self._script_said.decode(errors="replace").splitlines()
+        if len(self._script_said) == _KEPT_SCRIPT_BYTES:
+            del lines[0]  # the end of a secret would escape its mask
+        raise StartScriptFailed("\n".join([str(exit_code or ""), *lines[-_KEPT_SCRIPT_LINES:]]))
+
+    def _output(self, kind: int | None) -> int:
+        ours, theirs = os.pipe()
+        self._outputs[ours] = kind
+        return theirs
+
+    def watch(self, stdin: bytes, cpu_limit_ms: float | None) -> dict[str, Any]:
         """Relay its streams until it ends or must be stopped, then end every other process."""
         exit_code = self._relay(memoryview(stdin), cpu_limit_ms)
         wall_ms = (time.monotonic() - self._started) * 1e3
-        kill_all_others()
-        while self._outputs:
-            self._forward(next(iter(self._outputs)))
+        self._end_all()
         largest_process_bytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024
         return {
             "exit_code": exit_code,
@@ -59,14 +96,19 @@ class Program:
             "cpu_ms": self._cpu_ms(),
             "peak_memory_bytes": max(self._sampled_memory_bytes, largest_process_bytes),
             "killed_for_memory": self._cgroup.memory_kills() > 0,
+            "lacked_processes": self._cgroup.refused_forks() > 0,
         }
 
+    def _end_all(self) -> None:
+        kill_all_others()
+        while self._outputs:
+            self._forward(next(iter(self._outputs)))
+
     def _relay(self, stdin: memoryview, cpu_limit_ms: float | None) -> int | None:
-        feeding = [self._stdin]
-        next_sample = self._started + _SAMPLE_S
+        next_sample = time.monotonic() + _SAMPLE_S
         while True:
             sources = [host.INPUT, self._child_ended, *self._outputs, *self._tunnels.to_read()]
-            sinks = [*feeding, *self._tunnels.to_write()]
+            sinks = [*self._feeding, *self._tunnels.to_write()]
             wait_s = max(0, next_sample - time.monotonic())
             readable, writable, _ = select.select(sources, sinks, [], wait_s)
             self._tunnels.advance(readable, writable)
@@ -79,29 +121,32 @@ class Program:
                 if kind == frames.STOP:
                     return None
                 self._tunnels.take(kind, payload)
-            if feeding and self._stdin in writable and not (stdin := self._feed(stdin)):
-                os.close(feeding.pop())
+            if self._feeding and self._feeding[0] in writable and not (stdin := self._feed(stdin)):
+                os.close(self._feeding.pop())
             if time.monotonic() >= next_sample:
                 next_sample = time.monotonic() + _SAMPLE_S
                 in_use = self._cgroup.memory_bytes() - self._own_memory_bytes
                 self._sampled_memory_bytes = max(self._sampled_memory_bytes, in_use)
                 if cpu_limit_ms is not None and self._cpu_ms() > cpu_limit_ms:
                     return None
+                self._gauge.advance()
 
     def _feed(self, unsent: memoryview) -> memoryview:
         try:
-            return unsent[os.write(self._stdin, unsent) :]
+            return unsent[os.write(self._feeding[0], unsent) :]
         except BlockingIOError:
             return unsent
         except BrokenPipeError:
             return unsent[:0]
 
     def _forward(self, descriptor: int) -> None:
-        if data := os.read(descriptor, frames.MAX_PAYLOAD_BYTES):
-            host.send(self._outputs[descriptor], data)
-        else:
+        if not (data := os.read(descriptor, frames.MAX_PAYLOAD_BYTES)):
             del self._outputs[descriptor]
             os.close(descriptor)
+        elif kind := self._outputs[descriptor]:
+            host.send(kind, data)
+        else:
+            self._script_said = (self._script_said + data)[-_KEPT_SCRIPT_BYTES:]
 
     def _reap(self) -> int | None:
         """Bury ended children, orphans too. Returns the program's exit code if it is among them."""

@@ -34,10 +34,26 @@ def containers(client, owner):
 
 
 @pytest.fixture
-async def lane(cache_dir, owner, containers):
-    async with open_heavy_lane(cache_dir=cache_dir, owner=owner) as lane:
+def volumes(client, owner):
+    """Lists the names of the volumes of this test's owner, and removes those that are left."""
+    ours = {"label": f"twolane.owner={owner}"}
+    yield (names := lambda: [each.name for each in client.volumes.list(filters=ours)])
+    for name in names():
+        client.api.remove_volume(name)
+
+
+@pytest.fixture
+def pool():
+    return 0
+
+
+@pytest.fixture
+async def lane(tmp_path, owner, pool, containers, volumes):
+    async with open_heavy_lane(cache_dir=tmp_path, owner=owner, pool=pool) as lane:
         yield lane
     assert containers() == []
+    with_cached_paths = {record.stem for record in tmp_path.glob("checkouts/*.json")}
+    assert set(volumes()) == with_cached_paths
 
 
 @pytest.fixture

@@ -4,32 +4,29 @@ import asyncio
 import subprocess
 import sys
 import uuid
+from contextlib import closing
 
 import pytest
 from msgspec.structs import replace
 
-from heavy_runtime.agent_volume import agent_volume
+from heavy_runtime.agent_volume import agent_volume, remove_old_agents
 from heavy_runtime.container_sweeper import ContainerSweeper
 from heavy_runtime.default_image import DEFAULT_IMAGE, ensure_default_image
+from heavy_runtime.docker_engine import DockerEngine
 from heavy_runtime.lane import open_heavy_lane
 from tests.support.attempts import attempt_for
+from tests.support.service import eventually
 from twolane import ServiceError, Status
 
 pytestmark = pytest.mark.anyio
 
 WORKER = """
 import asyncio, pathlib, sys
-from heavy_runtime.container_supply import ContainerSupply
-from heavy_runtime.container_sweeper import ContainerSweeper
-from heavy_runtime.docker_engine import DockerEngine
+from heavy_runtime.lane import open_heavy_lane
 
 async def main():
-    sweeper = ContainerSweeper(pathlib.Path(sys.argv[1]), sys.argv[2])
-    supply = ContainerSupply(DockerEngine(), sweeper.labels)
-    for _ in range(2):
-        await supply.take("twolane-default", cpus=1, memory_bytes=64 << 20)
-    print("ready", flush=True)
-    sys.stdin.read()
+    async with open_heavy_lane(cache_dir=pathlib.Path(sys.argv[1]), owner=sys.argv[2], pool=2):
+        await asyncio.to_thread(sys.stdin.read)
 
 asyncio.run(main())
 """
@@ -77,10 +74,12 @@ async def test_a_container_that_does_not_answer_is_removed(start, client, contai
     assert (await running).status is Status.CANCELLED
 
 
-async def test_a_killed_workers_containers_go_and_no_others(cache_dir, owner, client, containers):
+async def test_a_killed_workers_containers_go_and_no_others(
+    cache_dir, owner, client, containers, volumes
+):
     command = [sys.executable, "-c", WORKER, cache_dir, owner]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
-        assert worker.stdout.readline() == b"ready\n"
+    with subprocess.Popen(command, stdin=subprocess.PIPE) as worker:
+        eventually(lambda: [each["State"] for each in containers()] == ["running"] * 2)
         running, paused = (container["Id"] for container in containers())
         client.api.pause(paused)  # so it cannot notice that its worker has gone
         ending = client.events(filters={"container": running, "event": "destroy"})
@@ -91,13 +90,15 @@ async def test_a_killed_workers_containers_go_and_no_others(cache_dir, owner, cl
     living = ContainerSweeper(cache_dir, owner)
     strangers = {"twolane.owner": f"{owner}-other", "twolane.worker": "dead"}
     kept = [client.containers.create(DEFAULT_IMAGE, labels=x) for x in (living.labels, strangers)]
+    kept += [client.volumes.create(labels=x) for x in (living.labels, strangers)]
     try:
         async with open_heavy_lane(cache_dir=cache_dir, owner=owner):
             assert [container["Id"] for container in containers()] == [kept[0].id]
+            assert volumes() == [kept[2].name]
     finally:
         living.retire()
-        for container in kept:
-            container.remove()  # fails if the lane removed it
+        for each in kept:
+            each.remove()  # fails if the lane removed it
 
 
 async def test_the_lane_opens_without_docker_and_recovers(
@@ -121,7 +122,7 @@ async def test_the_lane_opens_without_docker_and_recovers(
 
 
 async def test_a_missing_default_image_is_named_and_never_pulled(lane, run, monkeypatch):
-    for module in ("lane", "container_supply"):
+    for module in ("lane", "images.catalogue"):
         monkeypatch.setattr(f"heavy_runtime.{module}.DEFAULT_IMAGE", "twolane-test-absent")
     problem = await lane.problem()
     assert problem.code == "image_missing"
@@ -141,6 +142,17 @@ async def test_a_missing_agent_volume_is_made_again(cache_dir, owner, store, cli
         assert [outcome.status for outcome in outcomes] == [Status.SUCCEEDED] * 2
     finally:
         client.api.remove_volume(volume.name)
+
+
+def test_another_versions_agent_goes_once_it_is_old(client, owner, volumes, monkeypatch):
+    monkeypatch.setattr("heavy_runtime.agent_volume._LABELS", {"twolane.owner": owner})
+    other = client.volumes.create(labels={"twolane.owner": owner})
+    with closing(DockerEngine()) as engine:
+        remove_old_agents(engine)
+        assert volumes() == [other.name]
+        monkeypatch.setattr("heavy_runtime.agent_volume._OTHERS_KEPT_S", -60)
+        remove_old_agents(engine)
+        assert volumes() == []
 
 
 def test_setting_up_again_does_nothing(cache_dir):

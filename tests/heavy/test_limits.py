@@ -130,11 +130,12 @@ try:
     while count < 2000:
         os.posix_spawn('/bin/sleep', ['sleep', '600'], {})
         count += 1
-except BlockingIOError:
+finally:
     print(count)
 """
-    _, output = await run("python", code, budget={"memory_bytes": 512 << 20})
+    outcome, output = await run("python", code, budget={"memory_bytes": 512 << 20})
     assert 500 < int(output.stdout) < 512
+    assert (outcome.status, outcome.error.code) == (Status.FAILED, "too_many_processes")
 
 
 @pytest.mark.parametrize(
@@ -142,23 +143,27 @@ except BlockingIOError:
     [
         "head -c 3000000 /dev/zero > /tmp/big; sleep 600",
         "head -c 3000000 /dev/zero > big",
+        "head -c 3000000 /dev/zero > big; sleep 600",
+        "mkdir shut; exec > shut/big; chmod 0 shut; head -c 3000000 /dev/zero; sleep 600",
         "truncate -s 1T sparse",
     ],
 )
 async def test_writes_are_limited(run, code):
     outcome, _ = await run("shell", f"echo x > small; {code}", budget={"write_bytes": 1 << 20})
-    assert (outcome.status, list(outcome.changes)) == (Status.DISK_EXCEEDED, ["small"])
+    assert (outcome.status, outcome.changes.keys() - {"shut"}) == (Status.DISK_EXCEEDED, {"small"})
 
 
 V1 = {
     "cpuacct/cpuacct.usage": "5000000\n",
     "memory/memory.stat": "total_cache 900\ntotal_rss 30\ntotal_rss_huge 8\ntotal_shmem 4\n",
+    "pids/pids.events": "max 7\n",
     "memory/memory.oom_control": "oom_kill_disable 0\nunder_oom 0\noom_kill 2\n",
 }
 V2 = {
     "cgroup.controllers": "cpu memory pids\n",
     "cpu.stat": "usage_usec 5000\nuser_usec 4000\n",
     "memory.stat": "anon 30\nfile 900\nshmem 4\nanon_thp 8\n",
+    "pids.events": "max 7\n",
     "memory.events": "max 9\noom 3\noom_kill 2\n",
 }
 V2_OF_THE_HOST = V2 | {"cpu.stat": "usage_usec 1\n"} | {f"job/{k}": v for k, v in V2.items()}
@@ -174,3 +179,4 @@ def test_both_cgroup_versions_are_read(tmp_path, files, membership):
         (tmp_path / name).write_text(text)
     cgroup = Cgroup(str(tmp_path), str(tmp_path / "membership"))
     assert (cgroup.cpu_ms(), cgroup.memory_bytes(), cgroup.memory_kills()) == (5, 34, 2)
+    assert cgroup.refused_forks() == 7

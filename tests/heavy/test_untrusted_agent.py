@@ -7,7 +7,10 @@ import pytest
 from heavy_runtime.agent import frames
 from heavy_runtime.agent.frames import frame
 from heavy_runtime.agent_link import AgentLink
+from heavy_runtime.checkout import Checkout
+from heavy_runtime.container import Model
 from heavy_runtime.execution import Execution
+from router.persistence import Persistence
 from tests.support.attempts import attempt_for
 from twolane import Status
 
@@ -19,7 +22,12 @@ class ScriptedContainer:
 
     last_errors = ""
 
-    def __init__(self, said):
+    model = Model(image="scripted", image_id="scripted")
+    version = None
+    doubtful = ()
+
+    def __init__(self, said, checkout):
+        self.checkout = checkout
         self._pieces = (said[start : start + 7] for start in range(0, len(said), 7))
         self.link = AgentLink(self)
 
@@ -37,8 +45,9 @@ class ScriptedContainer:
 
 
 def ended(**fields):
-    numbers = ("exit_code", "wall_ms", "cpu_ms", "peak_memory_bytes", "grown_bytes")
-    report = dict.fromkeys(numbers, 0) | {"killed_for_memory": False} | fields
+    numbers = ("exit_code", "wall_ms", "cpu_ms", "peak_memory_bytes", "grown_bytes", "total_bytes")
+    flags = ("killed_for_memory", "lacked_processes", "changed_cache")
+    report = dict.fromkeys(numbers, 0) | dict.fromkeys(flags, False) | fields
     return frame(frames.ENDED, json.dumps(report).encode())
 
 
@@ -47,11 +56,17 @@ def entry(path, size=0, kind=frames.FILE):
 
 
 @pytest.fixture
-def outcome_of(store):
+def checkout(tmp_path):
+    return Checkout(tmp_path, {})
+
+
+@pytest.fixture
+def outcome_of(store, checkout):
     async def outcome_of(said):
-        script = frame(frames.STARTED) + said + frame(frames.COLLECTED)
+        script = frame(frames.DONE) + frame(frames.STARTED) + said + frame(frames.COLLECTED)
         attempt = await attempt_for(store, "shell", "true", budget={"write_bytes": 1000})
-        return await Execution(ScriptedContainer(script), attempt).run()
+        attempt.persistence, attempt.updates_cache = Persistence(cached=["**/.venv"]), True
+        return await Execution(ScriptedContainer(script, checkout), attempt).run()
 
     return outcome_of
 
@@ -65,6 +80,10 @@ BROKEN = {
     "a deeply nested report": frame(frames.ENDED, b'{"x":' + b"[" * 100_000),
     "negative usage": ended(cpu_ms=-1),
     "an impossible exit code": ended(exit_code=2**70),
+    "a second start": frame(frames.STARTED),
+    "a manifest after the start": frame(frames.MANIFEST, b"forged"),
+    "half a measurement": frame(frames.MEASURED, b"x"),
+    "endless ignored paths": frame(frames.IGNORED, b"a") * 51 + ended(),
     "half an entry": ended() + frame(frames.ENTRY, b"x"),
     "an unknown kind of entry": ended() + entry(b"a", kind=9),
     "more than the limit": ended() + entry(b"a", 1001) + frame(frames.DATA, b"x" * 1001),
@@ -94,3 +113,9 @@ async def test_the_list_of_changes_is_bounded(outcome_of, monkeypatch):
     outcome = await outcome_of(ended() + b"".join(entry(b"%d" % n) for n in range(20)))
     assert (outcome.status, outcome.changes) == (Status.DISK_EXCEEDED, {})
     assert outcome.error.code == "too_many_changes"
+
+
+async def test_only_what_the_profile_caches_can_be_claimed_as_cached(outcome_of, checkout):
+    claims = (b"src", b"../.venv", b"a//.venv", b"\xff/.venv", b"", b".venv")
+    outcome = await outcome_of(b"".join(frame(frames.CACHED, each) for each in claims) + ended())
+    assert (outcome.uncommitted, checkout.cache.paths) == ({".venv": "cached"}, [".venv"])
