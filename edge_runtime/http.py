@@ -25,6 +25,7 @@ MAX_CONNECTIONS = 32
 _IDLE_S = 4  # many servers hang up after five
 _MAX_HEAD_BYTES = 128 * 1024
 _PIECE_BYTES = 256 * 1024
+_CODINGS = (b"gzip", b"x-gzip", b"deflate", b"br", b"zstd")
 _REPEATABLE = (b"GET", b"HEAD")
 
 Headers = list[tuple[bytes, bytes]]
@@ -66,7 +67,9 @@ class Response:
         coding = b",".join(v for name, v in self.headers if name.lower() == b"content-encoding")
         coding = coding.strip().lower()
         pieces = _capped(self._raw.aiter_stream())
-        return pieces if coding in (b"", b"identity") else _capped(_inflated(pieces, coding))
+        # As in Node, one coding that nobody knows leaves the whole body as it came.
+        is_known = all(each.strip() in _CODINGS for each in coding.split(b","))
+        return _capped(_inflated(pieces, coding)) if is_known else pieces
 
 
 async def _capped(pieces: AsyncIterator[bytes]) -> AsyncIterator[bytes]:

@@ -123,6 +123,11 @@ async def move(_process: Process, need: str) -> None:
     raise lacks(need)
 
 
+@operation
+async def is_bound_to_edge(process: Process) -> bool:
+    return process.attempt.egress.had_effect or process.attempt.job.lane == "edge"
+
+
 async def _source(process: Process, path: str, data: bytes) -> Source:
     extension = posixpath.splitext(path)[1]
     if extension not in ("", ".js", ".ts", *_FORMATS):

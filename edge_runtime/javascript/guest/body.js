@@ -1,14 +1,10 @@
 // The body of a Request or a Response.
-import { setTrap } from "./conformance.js";
 import { decodeUtf8, encodeUtf8, lacks } from "./engine.js";
-import { compile } from "./errors.js";
+import { parse } from "./json_parsing.js";
 import { queueOf, ReadableStream, streamOver } from "./readable_stream.js";
 import { StreamQueue } from "./stream_queue.js";
 import { URLSearchParams } from "./url_search_params.js";
 import { joinBytes, viewOf } from "./web_idl.js";
-
-const { parse } = JSON;
-const QUOTED_WHOLE = 20; // V8 quotes no more of a text that is not JSON
 
 export class Body {
   /** `bytes` are known unless the body was given as a stream. */
@@ -44,7 +40,9 @@ export class Body {
     const pieces = [];
     queue.acquire();
     for (let read = await queue.read(); !read.done; read = await queue.read()) {
-      if (!(read.value instanceof Uint8Array)) throw new TypeError("Received non-Uint8Array chunk");
+      if (!(read.value instanceof Uint8Array)) {
+        throw new TypeError("Received non-Uint8Array chunk");
+      }
       pieces.push(read.value);
     }
     return joinBytes(pieces);
@@ -68,7 +66,10 @@ export function bodyFrom(init) {
     throw new TypeError("Response body object should not be disturbed or locked");
   }
   if (init instanceof URLSearchParams) {
-    return bodyOfBytes(encodeUtf8(`${init}`), "application/x-www-form-urlencoded;charset=UTF-8");
+    return bodyOfBytes(
+      encodeUtf8(`${init}`),
+      "application/x-www-form-urlencoded;charset=UTF-8",
+    );
   }
   if (init[Symbol.asyncIterator]) lacks("an async iterable as a body");
   const view = viewOf(init);
@@ -81,32 +82,15 @@ function textOf(bytes) {
   return text.startsWith("\ufeff") ? text.slice(1) : text;
 }
 
-// V8's wording is known for the commonest cases: no body, a page of HTML and a line of prose.
-function notJson(text) {
-  if (/^[\t\n\r ]*$/.test(text)) return new SyntaxError("Unexpected end of JSON input");
-  if (/^[<A-Z]/.test(text) && text !== "NaN" && text !== "Infinity") {
-    const quoted = text.length > QUOTED_WHOLE ? `"${text.slice(0, 10)}"...` : `"${text}"`;
-    return new SyntaxError(`Unexpected token '${text[0]}', ${quoted} is not valid JSON`);
-  }
-  const error = new SyntaxError();
-  setTrap(error, "message", "V8's wording of an error in JSON");
-  return error;
-}
-
-function jsonOf(bytes) {
-  const text = textOf(bytes);
-  try {
-    return compile(() => parse(text));
-  } catch {
-    throw notJson(text);
-  }
-}
+const jsonOf = (bytes) => parse(textOf(bytes));
 
 /** `bodyOf` gives an instance's Body, or null. */
 export function addBodyMembers(Class, bodyOf) {
   async function consume(owner, convert) {
     const body = bodyOf(owner);
-    if (body?.isUnusable) throw new TypeError("Body is unusable: Body has already been read");
+    if (body?.isUnusable) {
+      throw new TypeError("Body is unusable: Body has already been read");
+    }
     return convert(body ? await body.readAll() : new Uint8Array(0));
   }
   const members = {

@@ -1,8 +1,10 @@
 // require, and the modules that it loads.
+import { withLoopsAwaited } from "./async_loops.js";
 import { conformInstances } from "./conformance.js";
 import { evaluateScript, lacks, move, perform, unsupported } from "./engine.js";
 import { compile, registerOriginal, registerScript } from "./errors.js";
 import { fileURLToPath } from "./file_urls.js";
+import { nativeParse } from "./json_parsing.js";
 import { dirname, resolve } from "./path.js";
 import { positionsIn } from "./source_positions.js";
 import surface from "./surface.js";
@@ -47,7 +49,8 @@ export function builtinNamed(specifier) {
 }
 
 export function findFile(specifier, directory, exact) {
-  const path = resolve(directory, specifier) + (/(^|\/)\.{0,2}$/.test(specifier) ? "/" : "");
+  const path = resolve(directory, specifier) +
+    (/(^|\/)\.{0,2}$/.test(specifier) ? "/" : "");
   return perform("resolve_module", [path, exact]) ??
     move(`imports ${specifier}, which is not there`);
 }
@@ -64,20 +67,27 @@ export function loadSource(path) {
   return source.failure ? move(`imports ${path}, which it cannot read`) : asJavaScript(source);
 }
 
-export const withoutHashbang = (
-  text,
-) => (text[0] === "#" && text[1] === "!" ? `//${text.slice(2)}` : text);
+/** A file's text as the engine needs it. */
+export function runnable(text) {
+  return withLoopsAwaited(
+    text[0] === "#" && text[1] === "!" ? `//${text.slice(2)}` : text,
+  );
+}
 
 export function cannotParse(error) {
   const place = /\n {4}at (.*)/.exec(error.stack)?.[1] ?? "";
-  return move(`has syntax that the edge cannot parse (${error.message}) ${place}`.trimEnd());
+  return move(
+    `has syntax that the edge cannot parse (${error.message}) ${place}`
+      .trimEnd(),
+  );
 }
 
 /** The module's function, or undefined if its syntax says that it may be an ES module. */
 export function compileCommonJs({ path, format, text }) {
   registerScript(path, text, HEAD);
+  const script = `${HEAD}${runnable(text)}\n})`;
   try {
-    return compile(() => evaluateScript(`${HEAD}${withoutHashbang(text)}\n})`, path));
+    return compile(() => evaluateScript(script, path));
   } catch (error) {
     return format === "commonjs" ? cannotParse(error) : undefined;
   }
@@ -114,7 +124,7 @@ function run(module, body, require = requireFor(module)) {
 function bodyOf(source) {
   if (source.format === "json") {
     return (_exports, _require, module) => {
-      module.exports = JSON.parse(source.text);
+      module.exports = nativeParse(source.text); // a fault moves: Node's message names the file
     };
   }
   const body = source.format === "module" ? undefined : compileCommonJs(source);

@@ -1,12 +1,12 @@
 // Stack traces in V8's form, and the errors that the engine itself raises.
 import { kindOf } from "./classes.js";
-import { define, install, setTrap } from "./conformance.js";
-import { move, setHook } from "./engine.js";
+import { define, install } from "./conformance.js";
+import { lacks, move, perform, setHook } from "./engine.js";
 
-// The engine's wording, and V8's. Reading any other message of the engine's moves the job.
+// The engine's wording, and V8's.
 const TRANSLATIONS = [
   [
-    /^cannot read property '(?!Symbol\.)([\w$]{1,40})' of (null|undefined)$/,
+    /^cannot read property '(?!Symbol\.)([\w$ -]{1,40})' of (null|undefined)$/,
     "Cannot read properties of $2 (reading '$1')",
   ],
   [
@@ -14,10 +14,37 @@ const TRANSLATIONS = [
     "Cannot set properties of $2 (setting '$1')",
   ],
   [/^([\w$]{1,40}) is not defined$/, "$1 is not defined"],
-  [/^(?!this )([\w$]{1,40}) is not initialized$/, "Cannot access '$1' before initialization"],
+  [
+    /^(?!this )([\w$]{1,40}) is not initialized$/,
+    "Cannot access '$1' before initialization",
+  ],
   [/^invalid array length$/, "Invalid array length"],
+  [/^Date value is NaN$/, "Invalid time value"],
+  [/^empty array$/, "Reduce of empty array with no initial value"],
+  [
+    /^BigInt are forbidden in JSON.stringify$/,
+    "Do not know how to serialize a BigInt",
+  ],
+  [/^BigInt division by zero$/, "Division by zero"],
+  [/^(expecting hex digit|malformed UTF-8)$/, "URI malformed"],
+  [
+    /^cannot convert symbol to string$/,
+    "Cannot convert a Symbol value to a string",
+  ],
+  [/^toString\(\) radix argument must be between 2 and 36$/, "$&"],
+  [
+    /^iterator does not have a throw method$/,
+    "The iterator does not provide a 'throw' method.",
+  ],
+  [
+    /^this is not initialized$/,
+    "Must call super constructor in derived class before accessing 'this' or returning from " +
+    "derived constructor",
+  ],
 ];
 const LIMITS = /call stack|stack overflow|out of memory|too (many|large|long|big)/;
+// Our files whose failures are the program's own in Node too.
+const FAITHFUL = ["./handler.js", "./json_parsing.js"];
 const MAX_FRAMES = 10;
 
 const scripts = new Map();
@@ -77,17 +104,22 @@ function isConstructorOf(error, name) {
 }
 
 function heading(error) {
-  if (engineMessages.has(error)) return `${error.name}: ${engineMessages.get(error)}`;
+  if (engineMessages.has(error)) {
+    return `${error.name}: ${engineMessages.get(error)}`;
+  }
   return Error.prototype.toString.call(error);
 }
 
 function trace(error, frames) {
-  while (frames.length > 1 && isConstructorOf(error, frames[0].name)) frames.shift();
+  while (frames.length > 1 && isConstructorOf(error, frames[0].name)) {
+    frames.shift();
+  }
   const lines = frames
     .filter((frame) => frame.file && !isOurs(frame))
     .slice(0, MAX_FRAMES)
     .map(({ file, name, line, column }) => {
-      const original = originalOf(file)?.locate(line, column) ?? { line, column };
+      const original = originalOf(file)?.locate(line, column) ??
+        { line, column };
       const place = `${file}:${original.line}:${original.column}`;
       return `\n    at ${name && !name.startsWith("<") ? `${name} (${place})` : place}`;
     });
@@ -97,14 +129,18 @@ function trace(error, frames) {
 function requireProgramsFault(error, frames) {
   if (compiling) return;
   // V8 may well accept a pattern or an evaluated string that this engine does not.
-  if (error.name === "SyntaxError" && !frames.some(({ file, name }) => !file && name === "parse")) {
+  if (
+    error.name === "SyntaxError" &&
+    !frames.some(({ file, name }) => !file && name === "parse")
+  ) {
     move(`has syntax that the edge cannot parse (${engineMessages.get(error)})`);
   }
   // An error in our own code means that the program gave it something that it does not expect.
-  // The caller of handlers is the exception: it runs in Node too, and fails there in the same way.
   const culprit = frames.find((frame) => frame.file) ?? {};
-  if (isOurs(culprit) && culprit.file !== "./handler.js") {
-    move(`calls a built-in function in a way that the edge does not support (${heading(error)})`);
+  if (isOurs(culprit) && !FAITHFUL.includes(culprit.file)) {
+    move(
+      `calls a built-in function in a way that the edge does not support (${heading(error)})`,
+    );
   }
 }
 
@@ -128,8 +164,20 @@ function prepareStackTrace(error, sites) {
   // The engine also asks about whatever else is thrown, and adds no stack where there is one.
   if (kindOf(error) !== "Error" || Object.hasOwn(error, "stack")) return "";
   attachStack(error, sites);
-  if (engineMessages.has(error)) requireProgramsFault(error, sites.map(frameOf));
+  if (engineMessages.has(error)) {
+    requireProgramsFault(error, sites.map(frameOf));
+  }
   return "";
+}
+
+// Reading it moves the job. For one that cannot move, the engine's wording is better than an end.
+function guardMessage(error, message) {
+  Object.defineProperty(error, "message", {
+    get: () => (perform("is_bound_to_edge") ? message : lacks(`V8's wording of "${message}"`)),
+    set: (text) => define(error, "message", text),
+    enumerable: false,
+    configurable: true,
+  });
 }
 
 // The engine traces an error's stack either just before this or some time after.
@@ -144,8 +192,10 @@ function onEngineError(error) {
   const translation = TRANSLATIONS.find(([pattern]) => pattern.test(message));
   engineMessages.set(error, translation ? message.replace(...translation) : message);
   if (translation) define(error, "message", engineMessages.get(error));
-  else if (!compiling) setTrap(error, "message", `V8's wording of "${message}"`);
-  if (Object.hasOwn(error, "stack")) requireProgramsFault(error, lastSites.map(frameOf));
+  else if (!compiling) guardMessage(error, message);
+  if (Object.hasOwn(error, "stack")) {
+    requireProgramsFault(error, lastSites.map(frameOf));
+  }
 }
 
 /** The line that an error points at, as Node shows it above an uncaught one. */

@@ -7,7 +7,7 @@ import {
   findFile,
   loadSource,
   requireFile,
-  withoutHashbang,
+  runnable,
 } from "./commonjs.js";
 import { isTrap } from "./conformance.js";
 import { evaluateModule, lacks, move, setHook } from "./engine.js";
@@ -42,7 +42,7 @@ export function enter(meta, url) {
 function moduleText(url, { path, text }) {
   const prefix = `${PREFIX}"${url}");`;
   registerScript(url, text, prefix, path);
-  return prefix + withoutHashbang(text) + SUFFIX;
+  return prefix + runnable(text) + SUFFIX;
 }
 
 // Node finds a CommonJS module's named exports by a reading of its text that we do not repeat, and
@@ -68,7 +68,11 @@ function resolveImport(importer, specifier) {
   if (!/^(file:\/)?\//.test(importer) || /[%?#\\]/.test(specifier)) {
     lacks(`an import of ${specifier} from here`);
   }
-  const path = findFile(specifier, dirname(importer.replace("file://", "")), true);
+  const path = findFile(
+    specifier,
+    dirname(importer.replace("file://", "")),
+    true,
+  );
   const url = urlOf(path);
   if (url === mainUrl) return url;
   if (!sources.has(url)) {

@@ -1,4 +1,5 @@
 // Puts Node's globals and built-in modules in place, and traps all the rest of them.
+import { installArithmetic } from "./arithmetic.js";
 import { assert, strict } from "./assert.js";
 import { Buffer } from "./buffer.js";
 import { builtins, createRequire } from "./commonjs.js";
@@ -9,6 +10,8 @@ import { installErrors } from "./errors.js";
 import { EventEmitter } from "./events.js";
 import { fileURLToPath, pathToFileURL } from "./file_urls.js";
 import { fs, fsPromises } from "./fs.js";
+import { installIteratorHelpers } from "./iterator_helpers.js";
+import { installJsonParsing } from "./json_parsing.js";
 import { installLocales } from "./locales.js";
 import { Hash, Hmac, nodeCrypto } from "./node_crypto.js";
 import { path } from "./path.js";
@@ -25,8 +28,14 @@ import { URLSearchParams } from "./url_search_params.js";
 import { util } from "./util.js";
 import { WEB_GLOBALS } from "./web_library.js";
 
-const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } =
-  scheduling;
+const {
+  setTimeout,
+  setInterval,
+  setImmediate,
+  clearTimeout,
+  clearInterval,
+  clearImmediate,
+} = scheduling;
 const timers = {
   setTimeout,
   setInterval,
@@ -112,7 +121,9 @@ function tmpdir() {
 
 function conformGlobals() {
   // The engine has these, but they do not behave as V8's do.
-  for (const name of ["WeakRef", "FinalizationRegistry"]) delete globalThis[name];
+  for (const name of ["WeakRef", "FinalizationRegistry"]) {
+    delete globalThis[name];
+  }
   for (const name of ["caller", "arguments"]) delete Function.prototype[name];
   for (const name of Object.getOwnPropertyNames(globalThis)) {
     if (!/^[A-Z]/.test(name) || !Object.hasOwn(surface.members, name)) continue;
@@ -123,6 +134,9 @@ function conformGlobals() {
 }
 
 export function installNodeLibrary() {
+  installArithmetic();
+  installIteratorHelpers();
+  installJsonParsing();
   installSorting();
   installLocales();
   installDates();
@@ -133,8 +147,12 @@ export function installNodeLibrary() {
     if (typeof module === "object") hideInsides(module, name);
   }
   for (const [name, part] of Object.entries(PARTS)) conform(part, name);
-  for (const [name, Class] of Object.entries(INSTANCES)) conformInstances(Class.prototype, name);
-  for (const Class of [TextEncoder, TextDecoder]) hideInsides(Class.prototype, Class.name);
+  for (const [name, Class] of Object.entries(INSTANCES)) {
+    conformInstances(Class.prototype, name);
+  }
+  for (const Class of [TextEncoder, TextDecoder]) {
+    hideInsides(Class.prototype, Class.name);
+  }
   hideInsides(globalThis, "globalThis");
   conformGlobals();
 }

@@ -84,7 +84,14 @@ async def test_it_moves(name, run):
     assert "interpreter cannot" not in outcome.need  # that would be a crash, not a decision
 
 
-def test_the_description_of_node_is_current(default_image):
-    found, kept = describe_node(), json.loads(SURFACE.read_text())
-    for key in ("modules", "members"):  # the rest depends on how the image was built
-        assert found[key] == kept[key], "Run `python -m edge_runtime.javascript.surface`."
+def public_names(surface):
+    members = {(owner, name) for owner, names in surface["members"].items() for name in names}
+    modules = {("module", name) for name in surface["modules"]}
+    return {f"{owner} {name}" for owner, name in members | modules if not name.startswith("_")}
+
+
+def test_the_description_of_node_covers_all_that_it_has(default_image):
+    # What is described but absent only moves a job. What is present but undescribed would be
+    # `undefined` at the edge.
+    uncovered = public_names(describe_node()) - public_names(json.loads(SURFACE.read_text()))
+    assert not uncovered, "Run `python -m edge_runtime.javascript.surface`."

@@ -5,6 +5,7 @@ import ssl
 import subprocess
 from pathlib import Path
 
+import httpcore
 import pytest
 import trustme
 from msgspec.structs import replace
@@ -86,6 +87,24 @@ async def test_only_a_request_that_may_change_something_is_an_effect(lane, start
     attempt = await start(f"await {call}.catch(() => {{}})")
     assert (await lane.run(attempt)).status is Status.SUCCEEDED
     assert attempt.egress.had_effect is has_effect
+
+
+async def test_after_an_effect_an_error_keeps_the_engines_wording(lane, start):
+    attempt = await start(
+        "await fetch(api, { method: 'POST' });"
+        "try { [].absent() } catch (error) { console.log(`${error}`) }"
+    )
+    await lane.run(attempt)
+    assert attempt.output.stdout == "TypeError: not a function\n"
+
+
+@pytest.mark.parametrize("coding", [b"utf-8", b"identity", b"gzip, unheard-of"])
+async def test_a_body_in_an_unknown_coding_is_passed_on(coding):
+    async def pieces():
+        yield b"as sent"
+
+    raw = httpcore.Response(200, headers=[(b"Content-Encoding", coding)], content=pieces())
+    assert await http.Response(raw, decode=True).read() == b"as sent"
 
 
 @pytest.mark.parametrize(

@@ -102,6 +102,16 @@ async def test_a_setting_for_node_moves_the_job(run, env):
     assert next(iter(env)) in outcome.need
 
 
+async def test_another_default_locale_moves_the_job(run):
+    outcome, _ = await run("(1000).toLocaleString()", env={"LC_ALL": "de_DE.UTF-8"})
+    assert "locale" in outcome.need
+
+
+async def test_a_job_that_names_the_edge_gets_the_engines_wording(run):
+    _, output = await run("try { [].absent() } catch (e) { console.log(e.message) }", lane="edge")
+    assert output.stdout == "not a function\n"
+
+
 @pytest.mark.parametrize(
     "request_",
     [
