@@ -63,6 +63,7 @@ const instances = {
   Immediate: setImmediate(() => {}),
   Timeout: setTimeout(() => {}),
   Stats: fs.statSync("/"),
+  "fs.ReadStream": fs.createReadStream(__filename),
   module,
   require,
   performance,

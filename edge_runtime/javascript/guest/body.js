@@ -40,9 +40,7 @@ export class Body {
     const pieces = [];
     queue.acquire();
     for (let read = await queue.read(); !read.done; read = await queue.read()) {
-      if (!(read.value instanceof Uint8Array)) {
-        throw new TypeError("Received non-Uint8Array chunk");
-      }
+      if (!(read.value instanceof Uint8Array)) throw new TypeError("Received non-Uint8Array chunk");
       pieces.push(read.value);
     }
     return joinBytes(pieces);
@@ -66,10 +64,7 @@ export function bodyFrom(init) {
     throw new TypeError("Response body object should not be disturbed or locked");
   }
   if (init instanceof URLSearchParams) {
-    return bodyOfBytes(
-      encodeUtf8(`${init}`),
-      "application/x-www-form-urlencoded;charset=UTF-8",
-    );
+    return bodyOfBytes(encodeUtf8(`${init}`), "application/x-www-form-urlencoded;charset=UTF-8");
   }
   if (init[Symbol.asyncIterator]) lacks("an async iterable as a body");
   const view = viewOf(init);
@@ -88,9 +83,7 @@ const jsonOf = (bytes) => parse(textOf(bytes));
 export function addBodyMembers(Class, bodyOf) {
   async function consume(owner, convert) {
     const body = bodyOf(owner);
-    if (body?.isUnusable) {
-      throw new TypeError("Body is unusable: Body has already been read");
-    }
+    if (body?.isUnusable) throw new TypeError("Body is unusable: Body has already been read");
     return convert(body ? await body.readAll() : new Uint8Array(0));
   }
   const members = {

@@ -49,8 +49,7 @@ export function builtinNamed(specifier) {
 }
 
 export function findFile(specifier, directory, exact) {
-  const path = resolve(directory, specifier) +
-    (/(^|\/)\.{0,2}$/.test(specifier) ? "/" : "");
+  const path = resolve(directory, specifier) + (/(^|\/)\.{0,2}$/.test(specifier) ? "/" : "");
   return perform("resolve_module", [path, exact]) ??
     move(`imports ${specifier}, which is not there`);
 }
@@ -76,10 +75,7 @@ export function runnable(text) {
 
 export function cannotParse(error) {
   const place = /\n {4}at (.*)/.exec(error.stack)?.[1] ?? "";
-  return move(
-    `has syntax that the edge cannot parse (${error.message}) ${place}`
-      .trimEnd(),
-  );
+  return move(`has syntax that the edge cannot parse (${error.message}) ${place}`.trimEnd());
 }
 
 /** The module's function, or undefined if its syntax says that it may be an ES module. */

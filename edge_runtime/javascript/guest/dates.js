@@ -48,19 +48,14 @@ function parseDate(text) {
   const everyday = parseEveryday(text);
   if (everyday !== undefined) return everyday;
   const date = new NativeDate(text.replace(ZONE, ""));
-  const isOwnFormat = text === toUTCString.call(date) ||
-    text === nativeText.call(date) + ZONE;
-  if (!isOwnFormat || date.getFullYear() < 1000) {
-    lacks(`V8's reading of the date "${text}"`);
-  }
+  const isOwnFormat = text === toUTCString.call(date) || text === nativeText.call(date) + ZONE;
+  if (!isOwnFormat || date.getFullYear() < 1000) lacks(`V8's reading of the date "${text}"`);
   return date.getTime();
 }
 
 function timeFrom(value) {
   if (typeof value === "string") return parseDate(value);
-  if (isObject(value) && kindOf(value) !== "Date") {
-    lacks("a date made from an object");
-  }
+  if (isObject(value) && kindOf(value) !== "Date") lacks("a date made from an object");
   return value;
 }
 

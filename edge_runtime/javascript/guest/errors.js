@@ -14,10 +14,7 @@ const TRANSLATIONS = [
     "Cannot set properties of $2 (setting '$1')",
   ],
   [/^([\w$]{1,40}) is not defined$/, "$1 is not defined"],
-  [
-    /^(?!this )([\w$]{1,40}) is not initialized$/,
-    "Cannot access '$1' before initialization",
-  ],
+  [/^(?!this )([\w$]{1,40}) is not initialized$/, "Cannot access '$1' before initialization"],
   [/^invalid array length$/, "Invalid array length"],
   [/^Date value is NaN$/, "Invalid time value"],
   [/^empty array$/, "Reduce of empty array with no initial value"],
@@ -104,22 +101,17 @@ function isConstructorOf(error, name) {
 }
 
 function heading(error) {
-  if (engineMessages.has(error)) {
-    return `${error.name}: ${engineMessages.get(error)}`;
-  }
+  if (engineMessages.has(error)) return `${error.name}: ${engineMessages.get(error)}`;
   return Error.prototype.toString.call(error);
 }
 
 function trace(error, frames) {
-  while (frames.length > 1 && isConstructorOf(error, frames[0].name)) {
-    frames.shift();
-  }
+  while (frames.length > 1 && isConstructorOf(error, frames[0].name)) frames.shift();
   const lines = frames
     .filter((frame) => frame.file && !isOurs(frame))
     .slice(0, MAX_FRAMES)
     .map(({ file, name, line, column }) => {
-      const original = originalOf(file)?.locate(line, column) ??
-        { line, column };
+      const original = originalOf(file)?.locate(line, column) ?? { line, column };
       const place = `${file}:${original.line}:${original.column}`;
       return `\n    at ${name && !name.startsWith("<") ? `${name} (${place})` : place}`;
     });
@@ -164,9 +156,7 @@ function prepareStackTrace(error, sites) {
   // The engine also asks about whatever else is thrown, and adds no stack where there is one.
   if (kindOf(error) !== "Error" || Object.hasOwn(error, "stack")) return "";
   attachStack(error, sites);
-  if (engineMessages.has(error)) {
-    requireProgramsFault(error, sites.map(frameOf));
-  }
+  if (engineMessages.has(error)) requireProgramsFault(error, sites.map(frameOf));
   return "";
 }
 

@@ -68,11 +68,7 @@ function resolveImport(importer, specifier) {
   if (!/^(file:\/)?\//.test(importer) || /[%?#\\]/.test(specifier)) {
     lacks(`an import of ${specifier} from here`);
   }
-  const path = findFile(
-    specifier,
-    dirname(importer.replace("file://", "")),
-    true,
-  );
+  const path = findFile(specifier, dirname(importer.replace("file://", "")), true);
   const url = urlOf(path);
   if (url === mainUrl) return url;
   if (!sources.has(url)) {

@@ -1,9 +1,10 @@
 // The fs module in its three styles: synchronous, with callbacks and with promises.
-import { lacks } from "./engine.js";
+import { lacks, unsupported } from "./engine.js";
 import { later, performInBackground } from "./event_loop.js";
 import { fileURLToPath } from "./file_urls.js";
 import { Dirent, Stats } from "./fs_entries.js";
 import { onlySynchronous, planReading, synchronous } from "./fs_sync.js";
+import { FileStream } from "./input_streams.js";
 import { requireCallback } from "./tasks.js";
 import { URL } from "./url.js";
 
@@ -54,10 +55,25 @@ function withCallback(name, args) {
   });
 }
 
+function openForStream(path) {
+  try {
+    return onlySynchronous.open(...withPath([path, "r"]));
+  } catch {
+    return lacks("a stream of a file that cannot be opened");
+  }
+}
+
+function createReadStream(path, options = {}) {
+  const { encoding, ...others } = typeof options === "string" ? { encoding: options } : options;
+  if (Object.keys(others).length) unsupported("fs.createReadStream");
+  const stream = new FileStream(openForStream(path));
+  return encoding ? stream.setEncoding(encoding) : stream;
+}
+
 const withName = (name, method) => Object.defineProperty(method, "name", { value: name });
 
 export const fsPromises = { constants };
-export const fs = { constants, promises: fsPromises, Stats, Dirent };
+export const fs = { constants, promises: fsPromises, Stats, Dirent, createReadStream };
 
 for (const [name, method] of Object.entries({ ...synchronous, ...onlySynchronous })) {
   fs[`${name}Sync`] = withName(`${name}Sync`, (...args) => method(...withPath(args)));

@@ -52,9 +52,7 @@ export function installLocales() {
     const { name, prototype } of [Number, BigInt, Date, String, Array, TypedArray]
   ) {
     for (const key of Object.getOwnPropertyNames(prototype)) {
-      if (key.startsWith("toLocale")) {
-        setTrap(prototype, key, `${name}.prototype.${key}`);
-      }
+      if (key.startsWith("toLocale")) setTrap(prototype, key, `${name}.prototype.${key}`);
     }
   }
   installLocaleNumbers();

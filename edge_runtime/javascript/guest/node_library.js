@@ -10,6 +10,7 @@ import { installErrors } from "./errors.js";
 import { EventEmitter } from "./events.js";
 import { fileURLToPath, pathToFileURL } from "./file_urls.js";
 import { fs, fsPromises } from "./fs.js";
+import { FileStream, InputStream } from "./input_streams.js";
 import { installIteratorHelpers } from "./iterator_helpers.js";
 import { installJsonParsing } from "./json_parsing.js";
 import { installLocales } from "./locales.js";
@@ -18,7 +19,7 @@ import { path } from "./path.js";
 import { process } from "./process.js";
 import { Interface, readline, readlinePromises } from "./readline.js";
 import { installSorting } from "./sorting.js";
-import { InputStream, OutputStream } from "./stdio.js";
+import { OutputStream } from "./stdio.js";
 import surface from "./surface.js";
 import { queueMicrotask } from "./tasks.js";
 import { atob, btoa, TextDecoder, TextEncoder } from "./text_codecs.js";
@@ -28,14 +29,8 @@ import { URLSearchParams } from "./url_search_params.js";
 import { util } from "./util.js";
 import { WEB_GLOBALS } from "./web_library.js";
 
-const {
-  setTimeout,
-  setInterval,
-  setImmediate,
-  clearTimeout,
-  clearInterval,
-  clearImmediate,
-} = scheduling;
+const { setTimeout, setInterval, setImmediate, clearTimeout, clearInterval, clearImmediate } =
+  scheduling;
 const timers = {
   setTimeout,
   setInterval,
@@ -108,6 +103,7 @@ const INSTANCES = {
   Immediate: scheduling.Immediate,
   Timeout: scheduling.Timeout,
   Stats: fs.Stats,
+  "fs.ReadStream": FileStream,
   performance: Performance,
   "process.stdin": InputStream,
   "process.stdout": OutputStream,
@@ -121,9 +117,7 @@ function tmpdir() {
 
 function conformGlobals() {
   // The engine has these, but they do not behave as V8's do.
-  for (const name of ["WeakRef", "FinalizationRegistry"]) {
-    delete globalThis[name];
-  }
+  for (const name of ["WeakRef", "FinalizationRegistry"]) delete globalThis[name];
   for (const name of ["caller", "arguments"]) delete Function.prototype[name];
   for (const name of Object.getOwnPropertyNames(globalThis)) {
     if (!/^[A-Z]/.test(name) || !Object.hasOwn(surface.members, name)) continue;
@@ -147,12 +141,8 @@ export function installNodeLibrary() {
     if (typeof module === "object") hideInsides(module, name);
   }
   for (const [name, part] of Object.entries(PARTS)) conform(part, name);
-  for (const [name, Class] of Object.entries(INSTANCES)) {
-    conformInstances(Class.prototype, name);
-  }
-  for (const Class of [TextEncoder, TextDecoder]) {
-    hideInsides(Class.prototype, Class.name);
-  }
+  for (const [name, Class] of Object.entries(INSTANCES)) conformInstances(Class.prototype, name);
+  for (const Class of [TextEncoder, TextDecoder]) hideInsides(Class.prototype, Class.name);
   hideInsides(globalThis, "globalThis");
   conformGlobals();
 }

@@ -1,7 +1,8 @@
-// readline, over standard input that is not a terminal.
+// readline, over a file, or standard input that is not a terminal.
 import { lacks, unsupported } from "./engine.js";
 import { EventEmitter, iterateEvents } from "./events.js";
-import { pieceDecoder, stderr, stdin, stdout } from "./stdio.js";
+import { DescriptorStream, pieceDecoder } from "./input_streams.js";
+import { stderr, stdout } from "./stdio.js";
 import { requireCallback } from "./tasks.js";
 
 const OPTIONS = ["input", "output", "terminal", "crlfDelay", "prompt"];
@@ -9,7 +10,7 @@ const LINE_END = /\r\n|[\n\r\u2028\u2029]/;
 
 export class Interface extends EventEmitter {
   terminal = false;
-  input = stdin;
+  input;
   output;
   #prompt;
   #answer;
@@ -23,14 +24,14 @@ export class Interface extends EventEmitter {
     super();
     const { input, output, terminal, prompt = "> " } = options;
     const isKnown = Object.keys(options).every((name) => OPTIONS.includes(name));
-    if (
-      !isKnown || terminal || input !== stdin || (output && output !== stdout && output !== stderr)
-    ) {
+    const isStandardOutput = !output || output === stdout || output === stderr;
+    if (!isKnown || terminal || !(input instanceof DescriptorStream) || !isStandardOutput) {
       unsupported("readline.createInterface");
     }
+    this.input = input;
     this.output = output;
     this.#prompt = prompt;
-    stdin.on("data", this.#onData).on("end", this.#onEnd).resume();
+    input.on("data", this.#onData).on("end", this.#onEnd).resume();
   }
 
   #onData = (chunk) => {
@@ -74,7 +75,7 @@ export class Interface extends EventEmitter {
   close() {
     if (this.#closed) return;
     this.#closed = true;
-    stdin.pause().off("data", this.#onData).off("end", this.#onEnd);
+    this.input.pause().off("data", this.#onData).off("end", this.#onEnd);
     this.emit("close");
   }
 
@@ -94,7 +95,7 @@ class PromisingInterface extends Interface {
 function creator(Type) {
   return function createInterface(first, output, ...others) {
     if (others.length) unsupported("readline.createInterface");
-    return new Type(first === stdin ? { input: first, output } : first);
+    return new Type(first instanceof DescriptorStream ? { input: first, output } : first);
   };
 }
 

@@ -1,7 +1,7 @@
 // TextEncoder, TextDecoder, atob and btoa.
 import { kindOf } from "./classes.js";
 import { decodeStrictUtf8, encodeUtf8, lacks, unsupported } from "./engine.js";
-import { pieceDecoder } from "./stdio.js";
+import { pieceDecoder } from "./input_streams.js";
 
 const { atob: nativeAtob, btoa: nativeBtoa } = globalThis;
 const NOTHING = new Uint8Array(0);

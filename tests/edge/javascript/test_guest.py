@@ -132,10 +132,10 @@ async def test_a_malformed_request_moves_the_job(store, request_):
     assert stopped.value.status is Status.UNSUPPORTED
 
 
-def test_it_knows_which_built_in_modules_it_lacks(lane):
+def test_it_knows_which_modules_it_lacks(lane):
     names = ["fs", "node:fs/promises", "child_process", "node:net", "node:test", "test", "./a.js"]
     lacking = [name for name in names if lane.gaps("javascript").lacks_module(name)]
-    assert lacking == ["child_process", "node:net", "node:test"]
+    assert lacking == ["child_process", "node:net", "node:test", "test"]
 
 
 def corpus(name):
