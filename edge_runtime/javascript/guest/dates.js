@@ -21,7 +21,8 @@ const MONTH_NUMBER = "(?<month>0?[1-9]|1[0-2])";
 const DAY_NUMBER = "(?<day>0?[1-9]|[12]\\d|3[01])";
 const YEAR = "(?<year>[1-9]\\d{3})";
 const CLOCK = "(?:,? (?<hour>[01]?\\d|2[0-3]):(?<minute>[0-5]\\d)" +
-  "(?::(?<second>[0-5]\\d)(?:\\.(?<milli>\\d{3})\\d{0,6})?)?(?:Z|(?: (?<half>[AP]M))?(?: UTC| GMT)?))?";
+  "(?::(?<second>[0-5]\\d)(?:\\.(?<milli>\\d{3})\\d{0,6})?)?" +
+  "(?:Z|(?: (?<half>[AP]M))?(?: UTC| GMT)?))?";
 const EVERYDAY_FORMATS = [
   `${WEEKDAY}${MONTH_NAME} ${DAY_NUMBER},? ${YEAR}`,
   `${WEEKDAY}${DAY_NUMBER} ${MONTH_NAME},? ${YEAR}`,

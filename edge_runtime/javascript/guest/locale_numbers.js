@@ -15,7 +15,7 @@ const KNOWN = {
 };
 const USUAL_PLACES = { decimal: [0, 3], percent: [0, 0], currency: [2, 2] };
 
-/** The digits of `size` times ten to the `power`. A half, in its shortest decimal form, rounds up. */
+/** The digits of `size` times ten to the `power`. A half in its shortest form rounds up. */
 function scaledDigits(size, power) {
   if (typeof size === "bigint") return `${size * 10n ** BigInt(power)}`;
   const [mantissa, exponent] = size.toExponential().split("e");
