@@ -1,7 +1,8 @@
 """A job's private file system: `/workspace` over a snapshot, and an empty `/tmp`, all in memory.
 
 Nothing here touches the host's files. Names come from the snapshot as the job asks for them, which
-is also how we learn what it read. Failures are Linux's, and any other path moves the job.
+is also how we learn what it read. Failures are Linux's. Any other path moves the job, unless the
+container is known to lack it too.
 """
 
 import posixpath
@@ -28,6 +29,15 @@ _MAX_LINKS_FOLLOWED = 40
 _MAX_PATH_LENGTH = 4095
 _NODE_BYTES = 512  # what a name counts towards the cap on writes
 _DOTS = (".", "..")
+
+_IMAGE_ROOT = """
+    .dockerenv .twolane .twolane-job bin boot dev etc home lib lib64 media mnt opt proc root run
+    sbin srv sys tmp usr var workspace
+"""
+# All that a container of the default image may have in these directories, none of which the job's
+# user can write to. A test compares this with the container.
+IMAGE_NAMES = {"/": _IMAGE_ROOT.split(), "/home": ["user"], "/media": [], "/mnt": [], "/srv": []}
+IMAGE_PERMISSIONS = dict.fromkeys(IMAGE_NAMES, 0o755) | {"/root": 0o700}
 
 
 class Filesystem:
@@ -60,10 +70,10 @@ class Filesystem:
         if name in _DOTS:
             return directory if name == "." else directory.parent
         if isinstance(directory, SystemDirectory):
-            raise self._outside(posixpath.join(directory.path, name))
-        if len(encoded := name.encode(errors="surrogateescape")) > MAX_NAME_BYTES:
+            return self._system_child(directory, name)
+        if _is_too_long(name):
             raise FileError("ENAMETOOLONG")
-        if encoded.decode(errors="ignore") != name:
+        if name.encode(errors="surrogateescape").decode(errors="ignore") != name:
             raise lacks("uses a file name that is not UTF-8")
         if directory.origin is None:
             return None
@@ -240,6 +250,17 @@ class Filesystem:
             self.charge(-_NODE_BYTES)
         directory.touch()
 
+    def _system_child(self, directory: SystemDirectory, name: str) -> Node | None:
+        path = posixpath.join(directory.path, name)
+        if self.outside_is_absent or directory.path not in IMAGE_NAMES or _is_too_long(name):
+            raise self._outside(path)
+        if name not in IMAGE_NAMES[directory.path]:
+            return None
+        if path not in IMAGE_PERMISSIONS:
+            raise self._outside(path)
+        directory.attach(name, SystemDirectory(IMAGE_PERMISSIONS[path]))
+        return directory.children[name]
+
     def _outside(self, path: str) -> Exception:
         need = f"uses {path}, and the edge has only {MOUNT} and /tmp"
         return FileError("ENOENT") if self.outside_is_absent else lacks(need)
@@ -248,11 +269,15 @@ class Filesystem:
         return self.workspace in directory.lineage
 
     def _require_changeable(self, directory: Directory) -> None:
-        if isinstance(directory, SystemDirectory):
+        if isinstance(directory, SystemDirectory) and self.outside_is_absent:
             raise self._outside(directory.path)
         if directory.removed:
             raise FileError("ENOENT")
         directory.require(S_IWUSR)
+
+
+def _is_too_long(name: str) -> bool:
+    return len(name.encode(errors="surrogateescape")) > MAX_NAME_BYTES
 
 
 def _names_last_first(path: str) -> list[str]:

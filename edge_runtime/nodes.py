@@ -21,6 +21,7 @@ class Node:
     def __init__(self, permissions: int, modified_s: float = 0) -> None:
         self.permissions = permissions
         self.modified_ns = self.accessed_ns = int(modified_s * 1e9) or time.time_ns()
+        self.changed_ns = self.modified_ns
 
     @property
     def mode(self) -> int:
@@ -35,12 +36,12 @@ class Node:
         return 0
 
     def require(self, permission: int) -> None:
-        """The job's user owns everything that it can see, so only the owner's bits count."""
+        """The job's user is the owner, so only the owner's bits count."""
         if self.permissions & permission != permission:
             raise FileError("EACCES")
 
     def touch(self) -> None:
-        self.modified_ns = time.time_ns()
+        self.modified_ns = self.changed_ns = time.time_ns()
 
 
 class File(Node):
@@ -101,6 +102,11 @@ class Directory(Node):
 
 class SystemDirectory(Directory):
     """One that holds more in a container than here, so that only its known names may be used."""
+
+    def require(self, permission: int) -> None:
+        """Root owns it, so the bits for others count."""
+        if self.permissions << 6 & permission != permission:
+            raise FileError("EACCES")
 
 
 class Symlink(Node):

@@ -4,8 +4,10 @@ The guest writes `verb NUL payload` to one descriptor that no file can have. The
 size of the reply, which the guest then reads. A `FileError` reaches it as an `OSError`.
 """
 
+import hashlib
 import marshal
 import os
+import time
 from collections.abc import Awaitable, Callable
 from typing import NoReturn
 
@@ -22,6 +24,8 @@ DESCRIPTOR = 0x7E1A4E00
 
 _MAX_REQUEST_BYTES = 64 * 1024
 _MAX_PARCEL_BYTES = 64 << 20
+_DIGEST_BYTES = {"md5": 16, "sha1": 20, "sha224": 28, "sha256": 32, "sha384": 48, "sha512": 64}
+_MAX_KEY_ROUNDS = 250_000  # no tick can interrupt them
 _MARSHAL_VERSION = 4  # which every Python that we run on writes and the guest reads
 
 
@@ -114,6 +118,18 @@ async def _random(process: Process, size: bytes) -> bytes:
     return os.urandom(min(int(size), _MAX_REQUEST_BYTES))
 
 
+async def _derive_key(process: Process, payload: bytes) -> bytes:
+    name, password, salt, *numbers = _fields(payload)
+    rounds, size = map(int, numbers)
+    if name not in _DIGEST_BYTES:
+        raise lacks("uses a hash function that the edge lacks")
+    blocks = -(-size // _DIGEST_BYTES[name]) or 1
+    if not 0 <= size <= _MAX_REQUEST_BYTES or rounds * blocks > _MAX_KEY_ROUNDS:
+        raise lacks(f"derives a key in over {_MAX_KEY_ROUNDS:,} rounds, the edge's cap")
+    inputs = bytes.fromhex(password), bytes.fromhex(salt)
+    return hashlib.pbkdf2_hmac(name, *inputs, max(rounds, 0), size or None)
+
+
 async def _umask(process: Process, mask: bytes) -> bytes:
     previous, process.files.umask = process.files.umask, int(mask) & 0o777
     return b"%d" % previous
@@ -123,6 +139,7 @@ def _set_permissions(process: Process, node: Node, mode: str) -> bytes:
     if isinstance(node, SystemDirectory | Stream) or node is process.files.tmp:
         raise lacks("changes the permissions of a system file")
     node.permissions = int(mode) & 0o7777
+    node.changed_ns = time.time_ns()
     return b""
 
 
@@ -163,6 +180,7 @@ _VERBS: dict[bytes, Callable[[Process, bytes], Awaitable[bytes]]] = {
     b"code": _code,
     b"present": _present,
     b"random": _random,
+    b"derive_key": _derive_key,
     b"umask": _umask,
     b"chmod": _chmod,
     b"fchmod": _fchmod,

@@ -23,9 +23,10 @@ class ModuleGaps(Struct, omit_defaults=True):
 
 
 class Gaps(Struct):
+    build: str  # `sys.version` in the container that was surveyed
     errors: dict[str, int]  # Linux's numbers. Of two names for one, the usual comes last.
     messages: list[str]  # by those numbers
-    variables: list[str]  # that the image adds to the environment
+    variables: list[str]  # that the image and the container's proxy add to the environment
     built_in: list[str]  # the modules that no file of a program can shadow
     modules: list[str]  # of the standard library, which only the container has
     names: dict[str, ModuleGaps]

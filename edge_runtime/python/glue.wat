@@ -17,6 +17,7 @@
   (import "python" "PyObject_CallNoArgs" (func $call (param i32) (result i32)))
   (import "python" "PyObject_CallOneArg" (func $call_with (param i32 i32) (result i32)))
   (import "python" "Py_DecRef" (func $release (param i32)))
+  (import "python" "PyObject_Hash" (func $hash (param i32) (result i32)))
   (import "python" "PyErr_ExceptionMatches" (func $raised_is (param i32) (result i32)))
   (import "python" "PyErr_GetRaisedException" (func $take_raised (result i32)))
   (import "python" "PyErr_SetRaisedException" (func $set_raised (param i32)))
@@ -82,6 +83,30 @@
     (if (i64.eq (i64.load (local.get $format)) (i64.const 0x766f206b63617453))
       (then (call $out_of_stack)))
     (call $raise_formatted (local.get 0) (local.get 1) (local.get $format) (local.get 3)))
+
+  ;; The low half of the hash that a tuple has with 64 bits, so that a set of points comes in the
+  ;; container's order. It depends on the items' own hashes alone, so equal tuples stay equal keys.
+  (func (export "tuple_hash") (param $tuple i32) (result i32)
+    (local $size i32) (local $index i32) (local $item i32) (local $sum i64)
+    (local.set $size (i32.load offset=8 (local.get $tuple)))
+    (local.set $sum (i64.const 2870177450012600261))
+    (loop $items
+      (if (i32.lt_u (local.get $index) (local.get $size)) (then
+        (local.set $item (call $hash (i32.load offset=16
+          (i32.add (local.get $tuple) (i32.shl (local.get $index) (i32.const 2))))))
+        (if (i32.eq (local.get $item) (i32.const -1)) (then (return (i32.const -1))))
+        (local.set $sum (i64.add (local.get $sum) (i64.mul (i64.const 14029467366897019727)
+          ;; The hash of None is positive with 64 bits.
+          (select (i64.extend_i32_u (local.get $item)) (i64.extend_i32_s (local.get $item))
+            (i32.eq (local.get $item) (i32.const 0xfca86420))))))
+        (local.set $sum
+          (i64.mul (i64.rotl (local.get $sum) (i64.const 31)) (i64.const 11400714785074694791)))
+        (local.set $index (i32.add (local.get $index) (i32.const 1)))
+        (br $items))))
+    (local.set $item (i32.add (i32.wrap_i64 (local.get $sum))
+      (i32.xor (local.get $size) (i32.wrap_i64
+        (i64.xor (i64.const 2870177450012600261) (i64.const 3527539))))))
+    (select (i32.const -2) (local.get $item) (i32.eq (local.get $item) (i32.const -1))))
 
   ;; A host call costs as much as fifty prints, so stdout gathers where the host can fetch it.
   (func (export "write") (param $fd i32) (param $data i32) (param $size i32) (result i32)

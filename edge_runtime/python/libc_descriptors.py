@@ -25,7 +25,8 @@ def write_stat(process: Process, node: Node, address: int) -> None:
     owner = 0 if is_system else _USER
     links = 2 if isinstance(node, Directory) else int(not isinstance(node, File) or node.linked)
     blocks = -(-node.size // 4096) * 8
-    times = *divmod(node.accessed_ns, 10**9), *divmod(node.modified_ns, 10**9) * 2
+    moments = node.accessed_ns, node.modified_ns, node.changed_ns
+    times = [part for moment in moments for part in divmod(moment, 10**9)]
     fields = 1, node.inode, links, node.mode, owner, owner, 0, node.size, 4096, blocks, *times
     process.instance.write(address, _STAT.pack(*fields))
 

@@ -6,7 +6,7 @@ import time
 
 from edge_runtime.descriptors import Open
 from edge_runtime.endings import Stop, lacks
-from edge_runtime.nodes import Directory, FileError, Node, SystemDirectory
+from edge_runtime.nodes import Directory, FileError, Node
 from edge_runtime.process import HostFunction, Process
 from edge_runtime.python.libc_descriptors import signed, write_stat
 from edge_runtime.python.state import state_of
@@ -86,8 +86,6 @@ async def _lstat(process: Process, address: int, result: int) -> None:
 
 async def _faccessat(process: Process, fd: int, address: int, mode: int, flags: int = 0) -> None:
     node = _find(process, fd, address, flags)
-    if isinstance(node, SystemDirectory) and mode & 2:
-        raise FileError("EACCES")
     node.require((mode & 7) << 6)
 
 
@@ -147,6 +145,7 @@ def _set_times(process: Process, node: Node, address: int) -> None:
 
     node.accessed_ns = chosen(given[0], given[1], node.accessed_ns)
     node.modified_ns = chosen(given[2], given[3], node.modified_ns)
+    node.changed_ns = time.time_ns()
 
 
 async def _utimensat(process: Process, fd: int, address: int, times: int, flags: int) -> None:

@@ -9,11 +9,12 @@ from edge_runtime.python.libc import HOST_NAMES
 from edge_runtime.wasm.binary import Sort
 from edge_runtime.wasm.component import Component
 from edge_runtime.wasm.linker import Export, link
-from edge_runtime.wasm.module import CoreModule, Import
+from edge_runtime.wasm.module import Constant, CoreModule, Import
 
 GLUE = Path(__file__).with_name("glue.wat")
 
 _ENTRY_POINTS = ("script", "fill_heap", "run")
+_TP_HASH = 60  # the offset of that slot in a type object
 
 
 def link_interpreter(binary: bytes, shared_address: int) -> tuple[bytes, Layout]:
@@ -41,6 +42,8 @@ def link_interpreter(binary: bytes, shared_address: int) -> tuple[bytes, Layout]
         return component.resolve(module, wanted)
 
     exports = {name: Export(glue, name) for name in _ENTRY_POINTS}
+    hash_slot = _address_of(component, python, "PyTuple_Type") + _TP_HASH
+    python.exports["tuple_hash"] = Sort.FUNCTION, _function_at(component, python, hash_slot)
     wrapped = glue.exports.keys() & python.exports.keys()
     wrappers = {Export(python, name): Export(glue, name) for name in wrapped}
     return link([*modules, glue], resolve, exports, wrappers), layout
@@ -61,7 +64,28 @@ def _from_text(text: str) -> CoreModule:
 
 
 def _address_of(component: Component, user: CoreModule, variable: str) -> int:
-    export = component.resolve(user, Import("GOT.mem", variable, Sort.GLOBAL, 0))
+    return _imported_value(component, user, Import("GOT.mem", variable, Sort.GLOBAL, 0))
+
+
+def _function_at(component: Component, owner: CoreModule, address: int) -> int:
+    """The index of the function to which memory points here, for one that C keeps `static`."""
+
+    def value(module: CoreModule, given: Constant) -> int:
+        imports = (module.imports[Sort.GLOBAL][index] for index in given.globals)
+        return given.literal + sum(_imported_value(component, module, each) for each in imports)
+
+    pointer = bytearray(4)
+    for module in component.modules:
+        for offset, data in module.segments:
+            start = address - value(module, offset)
+            for index in range(max(start, 0), min(start + len(pointer), len(data))):
+                pointer[index - start] = data[index]
+    ((base, functions),) = owner.elements
+    return functions[int.from_bytes(pointer, "little") - value(owner, base)]
+
+
+def _imported_value(component: Component, user: CoreModule, wanted: Import) -> int:
+    export = component.resolve(user, wanted)
     assert export
     _, index = export.module.exports[export.name]
     return export.module.globals[index - len(export.module.imports[Sort.GLOBAL])].literal

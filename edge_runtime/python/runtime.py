@@ -21,6 +21,7 @@ _AS_IN_THE_SNAPSHOT = {*BASE_ENVIRONMENT.items(), ("TZ", "UTC")}
 _SCANNED = ("os", "signal", "hashlib")
 _SUPPLIED = {"dup2", "fchmod", "getegid", "geteuid", "getgid", "getuid", "listxattr", "umask"} | {
     "get_terminal_size",
+    "pbkdf2_hmac",
     "register_at_fork",
 }
 _STARTERS = {

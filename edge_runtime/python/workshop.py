@@ -19,6 +19,7 @@ from twolane import Job, ServiceError
 from workspace.entry import Content, Entry, Kind
 from workspace.snapshot import EmptyTree, Snapshot
 
+_REHASH = Path(__file__).parent / "scripts" / "rehash.py"
 _BUDGET = Budget(timeout_s=3600, cpu_ms=None, memory_bytes=256 << 20, write_bytes=1 << 30, cpus=1)
 
 
@@ -66,6 +67,7 @@ async def workshop(
     try:
         await process.start(template)
         State(process, layout, library)
+        await run_script(process, _REHASH)
         yield process
     except (Stop, Trap) as ending:
         cause = (ending.need or ending.status.value) if isinstance(ending, Stop) else str(ending)

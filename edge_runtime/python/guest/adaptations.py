@@ -5,7 +5,18 @@ from collections.abc import Callable
 from posix import getpid
 from types import ModuleType, SimpleNamespace
 
-from . import clock, connections, event_loop, posix_calls, sqlite, stand_ins, word_size
+from . import (
+    archives,
+    clock,
+    connections,
+    event_loop,
+    key_derivation,
+    patch_release,
+    posix_calls,
+    sqlite,
+    stand_ins,
+    word_size,
+)
 from .facts import GAPS
 from .host import move
 
@@ -18,6 +29,7 @@ def adapt(name: str, module: ModuleType) -> None:
 
 def _sys(module: ModuleType) -> None:
     vars(module).update(platform="linux", getsizeof=stand_ins.function("sys.getsizeof"))
+    vars(module)["version_info"] = patch_release.version_info()
     stand_ins.withhold(module, ["orig_argv", "hexversion", "hash_info", "thread_info"])
 
 
@@ -76,6 +88,11 @@ def _locale(module: ModuleType) -> None:
     vars(module)["setlocale"] = stand_ins.like_built_in("setlocale", setlocale, module.setlocale)
 
 
+def _shutil(module: ModuleType) -> None:
+    vars(module).update(_USE_CP_SENDFILE=False, _USE_CP_COPY_FILE_RANGE=False)
+    patch_release.guard_unpacking(module)
+
+
 def _subprocess(module: ModuleType) -> None:
     def get_handles(*_: object, **__: object) -> None:
         move("starts a subprocess, which the edge cannot do")
@@ -94,7 +111,7 @@ _ADAPTATIONS: dict[str, Callable[[ModuleType], None]] = {
     "asyncio.selector_events": event_loop.drop_self_pipe,
     "_thread": _setting(get_native_id=getpid),
     # These would have the kernel copy or make a file, and do as well without.
-    "shutil": _setting(_USE_CP_SENDFILE=False, _USE_CP_COPY_FILE_RANGE=False),
+    "shutil": _shutil,
     "pathlib._os": _setting(_ficlone=None, _copy_file_range=None, _sendfile=None),
     "tempfile": _setting(_O_TMPFILE_WORKS=False),
     # It passes `sys.maxsize` to C as "no limit".
@@ -104,7 +121,16 @@ _ADAPTATIONS: dict[str, Callable[[ModuleType], None]] = {
     "socket": connections.serve_http_client,
     "http.client": connections.trust_the_host,
     "urllib.request": connections.find_no_proxies,
-    "hashlib": _withholding("algorithms_available"),
+    "hashlib": key_derivation.complete,
+    "argparse": patch_release.guard_choices,
+    "binascii": patch_release.guard_padding,
+    "logging": patch_release.remove_handlers_from_a_copy,
+    "statistics": patch_release.guard_deviations,
+    "textwrap": patch_release.leave_full_lines,
+    "tarfile": archives.rule_out_compressors,
+    "pwd": archives.name_the_user("getpwuid"),
+    "grp": archives.name_the_user("getgrgid"),
+    "_csv": word_size.widen_field_limit,
     "sqlite3": _withholding("sqlite_version_info"),
     "decimal": _decimal,
     "_locale": _locale,

@@ -8,6 +8,7 @@ from types import FrameType, ModuleType
 from typing import Any, NoReturn
 
 from . import notation
+from .callers import caller, is_library
 from .environment import variables
 from .facts import GAPS
 from .host import ask, hand_over, move
@@ -178,11 +179,11 @@ def trust_the_host(client: ModuleType) -> None:
 
 
 def find_no_proxies(request: ModuleType) -> None:
-    """The original lists the environment, which moves a job: right only if that names a proxy."""
+    """The original lists the environment, which moves a job: needless if only `urlopen` asks."""
 
     def getproxies(original: Callable[[], dict[str, str]]) -> dict[str, str]:
         names_one = any(name.lower().endswith(b"_proxy") for name in dict.keys(variables))
-        return original() if names_one else {}
+        return original() if names_one or not is_library(caller()) else {}
 
     replacement = like_built_in("getproxies_environment", getproxies, request.getproxies)
     vars(request).update(getproxies=replacement, getproxies_environment=replacement)

@@ -129,6 +129,7 @@ class MissingFinder:
 
     def exec_module(self, module: ModuleType) -> None:
         stand_ins.hollow_out(module)
+        adapt(module.__name__, module)
 
 
 def _imports(name: str) -> NoReturn:

@@ -9,7 +9,7 @@ from types import MethodType, ModuleType
 from .host import ask
 from .stand_ins import like_built_in, uses
 
-_USER = 1000
+USER_ID = 1000
 
 
 def chmod(
@@ -73,7 +73,7 @@ _FUNCTIONS = {
         )
     },
     **{
-        name: _as_built_in(name, lambda: _USER)
+        name: _as_built_in(name, lambda: USER_ID)
         for name in ("getuid", "geteuid", "getgid", "getegid")
     },
 }

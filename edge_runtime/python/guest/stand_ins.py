@@ -15,6 +15,8 @@ from .host import move
 # Their C code depends on its own values of their constants.
 _OWN_NUMBERS = ("_sre", "re.", "sre_", "_signal", "signal", "_decimal")
 
+unlisted: set[str] = set()  # the names that `from module import *` does not bring here
+
 
 def uses(name: str) -> NoReturn:
     move(f"uses {name}, which the edge lacks")
@@ -41,6 +43,7 @@ def withhold(module: ModuleType, names: Iterable[str]) -> None:
     """Move a job that so much as reads one of these. The library still gets the edge's value."""
     members = vars(module)
     withheld = {name: [members.pop(name)] if name in members else [] for name in names}
+    unlisted.update(withheld)
     otherwise = members.get("__getattr__")
 
     def __getattr__(name: str) -> object:
@@ -58,6 +61,7 @@ def withhold(module: ModuleType, names: Iterable[str]) -> None:
 def show_library(module: ModuleType, values: Mapping[str, object]) -> None:
     """The library gets these values for the module's constants, and a program the container's."""
     shown = {name: vars(module).pop(name) for name in values}
+    unlisted.update(shown)
 
     def __getattr__(name: str) -> object:
         if name not in shown:
@@ -88,6 +92,13 @@ def fill_gaps(name: str, module: ModuleType) -> None:
     for each, value in gaps.get("constants", {}).items():
         if each not in members or (members[each] != value and not name.startswith(_OWN_NUMBERS)):
             members[each] = value
+    if "__all__" in members:
+        supplied = (
+            *gaps.get("functions", ()),
+            *gaps.get("classes", ()),
+            *gaps.get("constants", ()),
+        )
+        unlisted.update(set(supplied).difference(members["__all__"]))
     absent = [each for each in gaps.get("objects", ()) if each not in members]
     # A public module copies what its private half has, and is then dealt with in its turn.
     differing = [] if name.startswith("_") else gaps.get("differing", [])

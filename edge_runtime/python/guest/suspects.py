@@ -1,8 +1,8 @@
 """Moves a job at an exception that the container might not have raised, before any handler runs."""
 
-from .callers import caller, is_library
 from .facts import GAPS
 from .host import move
+from .stand_ins import unlisted
 
 # Any other `OverflowError` may come of the edge's 32-bit sizes.
 _TRUE_OVERFLOWS = (
@@ -14,10 +14,13 @@ _TRUE_OVERFLOWS = (
     "int too big to convert",
     "negative int to unsigned",
     "date value out of range",
+    "SQLite INTEGER",
+    "must have magnitude",
     "complex exponentiation",
 )
 _LIMITS = {
     "sys.maxsize": "needs a size beyond the edge's 32 bits",
+    "Step for islice()": "needs a size beyond the edge's 32 bits",
     "index-sized": "needs a size beyond the edge's 32 bits",
     "valid range for ": "needs a size beyond the edge's 32 bits",
     "Parser stack overflowed": "is nested deeper than the edge's parser allows",
@@ -30,11 +33,6 @@ _SQLITE_LIMITS = ("no such module", "no such function", "locked", "not a databas
 _MISSING_MEMBERS = frozenset(
     member for gaps in GAPS["names"].values() for member in gaps.get("members", ())
 ) | {"lock._at_fork_reinit"}
-_WITHHELD = frozenset(
-    name
-    for gaps in GAPS["names"].values()
-    for name in gaps.get("objects", []) + gaps.get("differing", [])
-)
 
 SUSPECTS: tuple[type[BaseException], ...] = (
     AttributeError,
@@ -57,7 +55,7 @@ def inspect(error: BaseException) -> None:
             if (member := f"{class_.__name__}.{error.name}") in _MISSING_MEMBERS:
                 move(f"uses {member}, which the edge lacks")
     elif isinstance(error, NameError):
-        if error.name in _WITHHELD and is_library(caller()):
+        if error.name in unlisted:
             move(f"uses the library's {error.name}, which differs at the edge")
     elif isinstance(error, OverflowError):
         if not any(part in message for part in _TRUE_OVERFLOWS):

@@ -1,5 +1,6 @@
-"""Keeps a program from seeing that the edge's hashes have 32 bits."""
+"""Keeps a program from seeing that the edge's hashes and sizes have 32 bits."""
 
+from collections.abc import Callable
 from types import ModuleType
 
 from .callers import caller, is_library
@@ -49,3 +50,20 @@ def widen_float_seeds(random: ModuleType) -> None:
 
     random.Random.seed = seed
     vars(random)["seed"] = random._inst.seed
+
+
+def widen_field_limit(csv: ModuleType) -> None:
+    """`field_size_limit(sys.maxsize)` is the usual way to lift it. No field here is that long."""
+    limit = csv.field_size_limit()
+
+    def field_size_limit(original: Callable[[object], int], /, new_limit: object = ...) -> object:
+        nonlocal limit
+        previous = limit
+        if new_limit is not ...:
+            is_wide = type(new_limit) is int and _MODULUS < new_limit < 2**63
+            original(_MODULUS if is_wide else new_limit)
+            limit = new_limit
+        return previous
+
+    replacement = like_built_in("field_size_limit", field_size_limit, csv.field_size_limit)
+    vars(csv)["field_size_limit"] = replacement

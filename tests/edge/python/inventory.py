@@ -54,6 +54,7 @@ for top in sorted(sys.stdlib_module_names.difference(NOISY)):
 errors = [name for name in dir(errno) if name.startswith("E")]
 errors.sort(key=lambda name: name in errno.errorcode.values())
 inventory = {
+    "build": sys.version,
     "errors": {name: getattr(errno, name) for name in errors},
     "messages": [os.strerror(number) for number in range(max(errno.errorcode) + 1)],
     "variables": sorted(os.environ),

@@ -14,6 +14,7 @@ import platformdirs
 from edge_runtime.python.build import Stages
 from edge_runtime.python.gaps import GAPS_FILE, Gaps, ModuleGaps
 from edge_runtime.python.workshop import run_script, workshop
+from heavy_runtime.proxy import proxy_environment
 from router.environment import BASE_ENVIRONMENT
 from tests.edge.python.container import ask_container
 
@@ -57,15 +58,17 @@ def module_gaps(theirs, ours):
 def find_gaps(cache_dir):
     container, edge = ask_container(cache_dir, INVENTORY), edge_inventory(cache_dir)
     theirs, ours = container["modules"], edge["modules"]
+    variables = {*container["variables"], *proxy_environment(["example.com"], b"")}
     names = {
         module: module_gaps(theirs[module], ours[module])
         for module in theirs
         if theirs[module] and ours.get(module)
     }
     return Gaps(
+        build=container["build"],
         errors=container["errors"],
         messages=container["messages"],
-        variables=[name for name in container["variables"] if name not in BASE_ENVIRONMENT],
+        variables=sorted(variables.difference(BASE_ENVIRONMENT)),
         built_in=container["built_in"],
         modules=[name for name in theirs if theirs[name] is not None and ours.get(name) is None],
         names={module: gaps for module, gaps in names.items() if gaps != ModuleGaps()},

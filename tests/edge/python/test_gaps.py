@@ -1,7 +1,7 @@
 """`gaps.json` is true, and the guest covers everything that it lists."""
 
-import asyncio
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from msgspec.structs import replace
@@ -29,9 +29,17 @@ for each in expected:
 """
 
 
-async def test_the_list_of_gaps_covers_what_the_container_has(cache_dir):
-    found = await asyncio.to_thread(find_gaps, cache_dir)
-    assert uncovered(found, gaps()) == [], "run `python -m tests.edge.python.survey`"
+@pytest.fixture(scope="module")
+def found(cache_dir):
+    with ThreadPoolExecutor(1) as thread:  # it runs an event loop of its own
+        return thread.submit(find_gaps, cache_dir).result()
+
+
+def test_the_list_of_gaps_covers_what_the_container_has(found):
+    names = uncovered(found, gaps())
+    if names and found.build != gaps().build:
+        pytest.skip(f"The image has another build of Python, which adds {', '.join(names)}")
+    assert names == [], "run `python -m tests.edge.python.survey`"
 
 
 def test_only_a_name_that_is_not_covered_counts_as_drift():
@@ -45,14 +53,18 @@ def test_only_a_name_that_is_not_covered_counts_as_drift():
     assert uncovered(replace(grown, modules=["extra"]), listed) == ["extra", "zlib.new"]
 
 
-async def test_each_module_of_the_container_is_whole_at_the_edge_or_moves(cache_dir, lane, run):
-    faults = {}
+async def test_each_module_of_the_container_is_whole_at_the_edge_or_moves(
+    cache_dir, found, lane, run
+):
+    faults, unlisted = {}, uncovered(found, gaps())  # which are the first test's concern
     for name, members in ask_container(cache_dir, INVENTORY)["modules"].items():
-        if members is not None:
+        if members is not None and name not in unlisted:
             # The names that are withheld come last, since the first of them ends the job.
             known = gaps().names.get(name)
             withheld = known.objects + known.differing if known else []
-            names = sorted(members, key=withheld.__contains__)
+            names = sorted(
+                (n for n in members if f"{name}.{n}" not in unlisted), key=withheld.__contains__
+            )
             outcome, output = await run(READ_NAMES, stdin=json.dumps([name, names]))
             if lane.gaps("python").lacks_module(name):
                 is_right = outcome.status is Status.UNSUPPORTED

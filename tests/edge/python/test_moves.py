@@ -4,6 +4,7 @@ import textwrap
 
 import pytest
 
+from heavy_runtime.proxy import proxy_environment
 from twolane import Status
 
 pytestmark = pytest.mark.anyio
@@ -52,6 +53,28 @@ NEEDS = {
     "open('/etc/passwd')": "/etc",
     "import os; os.listdir(os.open('.', 0))": "descriptor",
     "import os; os.link('a', 'b')": "hard link",
+    "open('/home/user/notes', 'w')": "/home/user",
+    "import os; os.listdir('/')": "uses /,",
+    "import urllib.request as r; r.getproxies()": "environment",
+    "import os, unittest.mock as m; m.patch.dict(os.environ).start(); len(os.environ)": "environ",
+    "exec('from os import *; system')": "system",
+    "exec('from sys import *; version')": "version",
+    "exec('from decimal import *; MAX_PREC')": "MAX_PREC",
+    "import sys; str(sys.version_info)": "patch release",
+    "import sys; sys.version_info[:3]": "patch release",
+    "import sys; sys.version_info.micro": "patch release",
+    "import sys; sys.version_info >= (3, 14, 1)": "patch release",
+    "import argparse; p = argparse.ArgumentParser(); p.add_argument('a', choices='xy')\n"
+    "p.parse_args(['z'])": "invalid choice",
+    "import base64; base64.b64decode('YQ==YQ==')": "padding",
+    "import statistics; statistics.stdev([1, float('nan')])": "NaN",
+    "import shutil, zipfile; zipfile.ZipFile('a.zip', 'w').writestr('a..b', '')\n"
+    "shutil.unpack_archive('a.zip')": "two dots",
+    "import hashlib; hashlib.pbkdf2_hmac('sha1', b'', b'', 10**5, 100)": "rounds",
+    "import hashlib; hashlib.pbkdf2_hmac('sha1', 'text', b'', 1)": "such arguments",
+    "import io, tarfile; tarfile.open(fileobj=io.BytesIO(b'BZh9'))": "bz2",
+    "import tarfile, pwd; pwd.getpwuid(1000)": "pwd",
+    "import itertools; itertools.islice([], 0, 1, 10**10)": "32 bits",
     "hash(1.5)": "hash",
     "[1][2**40]": "32 bits",
     "import functools as t, sys; sys.setrecursionlimit(10**6)\n"
@@ -86,6 +109,15 @@ async def test_running_out_of_memory_cannot_be_caught(run, code):
 async def test_a_variable_that_python_reads_as_it_starts_moves_the_job(run, name):
     outcome, _ = await run("pass", env={name: "1"})
     assert name in outcome.need
+
+
+@pytest.mark.parametrize("name", proxy_environment(["example.com"], b""))
+async def test_reading_a_variable_of_the_containers_proxy_moves_the_job(run, name):
+    code = f"import os; print(os.getenv({name!r}))"
+    outcome, _ = await run(code)
+    _, output = await run(code, env={name: "own"})
+    assert name in outcome.need
+    assert output.stdout == "own\n"
 
 
 def test_the_router_can_ask_what_is_lacking(lane):
