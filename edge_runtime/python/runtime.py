@@ -18,11 +18,10 @@ _READ_AT_START = re.compile(r"_?PYTHON.*|LC_.*|LD_.*|LANG|TZ")
 _AS_IN_THE_SNAPSHOT = {*BASE_ENVIRONMENT.items(), ("TZ", "UTC")}
 
 # These three only let a job skip an attempt that would fail. The guest's own guards decide.
-_SCANNED = ("os", "signal", "hashlib")
-_SUPPLIED = {"dup2", "fchmod", "getegid", "geteuid", "getgid", "getuid", "listxattr", "umask"} | {
-    "get_terminal_size",
-    "pbkdf2_hmac",
-    "register_at_fork",
+_SCANNED = ("os", "hashlib")
+_SUPPLIED = {
+    *("dup2", "fchmod", "get_terminal_size", "getegid", "geteuid", "getgid", "getuid"),
+    *("listxattr", "pbkdf2_hmac", "register_at_fork", "umask"),
 }
 _STARTERS = {
     "subprocess": "run Popen call check_call check_output getoutput getstatusoutput",
