@@ -85,10 +85,9 @@ async def targets() -> AsyncIterator[Target]:
             return _BURST * 1000 / await _blocking(lambda: tasks.run(_BURST))()
 
         rates = [_rate(auto, job) for job in ours[:3]]
-        rates += [celery_rate, _rate(queue, {}), _rate(isolate, TINY_JAVASCRIPT)]
-        js, js_commit, py, celery_per_s, taskiq_per_s, v8 = await medians(3, 1, *rates)
+        rates += [celery_rate, _rate(queue, {})]
+        js, js_commit, py, celery_per_s, taskiq_per_s = await medians(3, 1, *rates)
         yield ratio("Tiny JavaScript a second / Celery", js, celery_per_s, "jobs/s", at_least=1.5)
         yield ratio("The same with a commit", js_commit, celery_per_s, "jobs/s")
         yield ratio("Tiny Python a second / Celery", py, celery_per_s, "jobs/s")
         yield ratio("Tiny JavaScript a second / Taskiq", js, taskiq_per_s, "jobs/s")
-        yield ratio("Tiny JavaScript a second / workerd", js, v8, "jobs/s")

@@ -31,7 +31,12 @@ async def llm_sandbox(job: JobFields) -> Observation:
             image=DEFAULT_IMAGE,
             keep_template=True,
             skip_environment_setup=True,
-            runtime_configs={"init": True, "network_mode": "none", "user": "root"},
+            runtime_configs={
+                "init": True,
+                "stop_signal": "SIGKILL",
+                "network_mode": "none",
+                "user": "root",
+            },
         ) as session:
             return "42" in session.run(job["code"]).stdout
 

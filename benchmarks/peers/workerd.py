@@ -26,6 +26,7 @@ async def workerd() -> AsyncIterator[Route]:
 
     # Bare streams, since an HTTP client library would add a millisecond of its own.
     async def run(job: JobFields) -> Observation:
+        idle[:] = [each for each in idle if not each[0].at_eof()]
         reader, writer = idle.pop() if idle else await asyncio.open_connection("127.0.0.1", port)
         code = job["code"].encode()
         writer.write(
