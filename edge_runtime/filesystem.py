@@ -59,6 +59,14 @@ class Filesystem:
         self.root.attach("tmp", self.tmp)
         self.root.attach("dev", devices)
 
+    def close(self) -> None:
+        """Frees the files now: directories refer to each other, so they would wait for a GC."""
+        pending: list[Node | None] = [self.root]
+        while pending:
+            if isinstance(node := pending.pop(), Directory):
+                pending += node.children.values()
+                node.children = {}
+
     def charge(self, size: int) -> None:
         self.bytes_held += size
         if self.bytes_held > self._write_bytes:

@@ -61,6 +61,8 @@ class EdgeLane:
             changes = await _changes_of(process) if attempt.keeps_changes and not dropped else {}
         except Stop as stop:
             ending, changes = stop, {}
+        finally:
+            process.files.close()
         return Outcome(
             status=ending.status,
             exit_code=ending.exit_code,

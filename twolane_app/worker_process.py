@@ -90,6 +90,7 @@ async def _work(orders: Orders) -> None:
         )
         worker = Worker(station, stands_in_for_edge=orders.stands_in_for_edge)
         gc.freeze()  # what is loaded by now stays, and need never be scanned again
+        gc.set_threshold(5000)  # by default it would run every few jobs, and find them all alive
         await tasks.start(worker.serve, stop, configuration.service.drain_s)
         print("ready", flush=True)
 

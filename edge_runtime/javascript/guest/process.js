@@ -9,13 +9,15 @@ import { nextTick } from "./tasks.js";
 import { now } from "./timers.js";
 
 const USER_ID = 1000;
+const PROXY = /^(https?|no|node_use_env)_proxy$/i;
 const { executable, environment: fromImage } = surface;
 let variables;
 
 // A container has more variables than the job's own, and only a container knows their values.
 function known(name) {
   variables ??= perform("environment");
-  if (!Object.hasOwn(variables, name) && fromImage.includes(name)) lacks(`process.env.${name}`);
+  const containersOwn = fromImage.includes(name) || (typeof name === "string" && PROXY.test(name));
+  if (!Object.hasOwn(variables, name) && containersOwn) lacks(`process.env.${name}`);
   return variables;
 }
 
