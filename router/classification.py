@@ -42,7 +42,7 @@ async def classify(terms: Terms, program: Program, snapshot: Snapshot, station: 
         fix = "It asked for the edge lane; set `lane` to `auto` to let it move to a container."
         return _named(job.lane, f"asks for the {job.lane} lane", fix, need)
     for number, rule in enumerate(station.rules, 1):
-        if rule.applies_to(job, terms.principal):
+        if rule.applies_to(job, terms.key.name):
             if rule.lane == "auto":
                 break
             fix = f"Rule {number} in twolane.toml keeps it at the edge."

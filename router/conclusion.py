@@ -18,7 +18,10 @@ from router.station import Station
 from router.transcript import Transcript
 from twolane import Error, RequestError, Status
 from twolane._result import Uncommitted
+from workspace.edits import clashing_paths
 from workspace.entry import INLINE_BYTES
+from workspace.merging import carried_over, with_befores
+from workspace.version import Version
 
 _MAX_RERUN_WALL_MS = 10_000
 _MAX_RERUNS = 20
@@ -43,25 +46,72 @@ class Conclusion(Struct, kw_only=True):
         fields = await self._returned() | await self._output()
         why_final = self._why_no_rerun()
         writes, fields["uncommitted"] = await self._writes(can_wait=why_final is None)
-        if self.veil and (path := self.veil.contents.path_with_secret(writes.edits)):
+        if denial := self._denial(writes):
             if not writes.set_aside:
-                message = f"{path!r} holds one of the job's secrets, so nothing was committed."
-                return await self._end(
-                    Status.DENIED, Error("holds_secret", message), fields, Writes()
-                )
+                return await self._end(Status.DENIED, denial, fields, Writes())
             writes = Writes()
         try:
             clashing = await self._end(self.outcome.status, self._error(), fields, writes)
+            while clashing and (merged := await self._merged(writes)):
+                clashing = await self._end(self.outcome.status, self._error(), fields, merged)
         except RequestError as refusal:
             error = Error(refusal.code, refusal.message)
             return await self._end(Status.DISK_EXCEEDED, error, fields, Writes())
         if clashing and why_final:
-            error = results.conflict(clashing, why_final)
+            known = list(
+                filter(self.accepted.principal.key.scope_of(self._workspace).allows, clashing)
+            )
+            error = results.conflict(known or [writes.edits[0].path], why_final)
             return await self._end(Status.CONFLICT, error, fields, replace(writes, set_aside=True))
         if clashing:
             written = (edit.path for edit in writes.edits)
             return list(dict.fromkeys([*clashing, *written, *writes.reads.paths]))
         return None
+
+    @property
+    def _workspace(self) -> str:
+        return self.attempt.job.workspace or ""
+
+    def _denial(self, writes: Writes) -> Error | None:
+        if self.veil and (path := self.veil.contents.path_with_secret(writes.edits)):
+            message = f"{path!r} holds one of the job's secrets, so nothing was committed."
+            return Error("holds_secret", message)
+        try:
+            self.accepted.principal.key.check_writes(self._workspace, writes.edits)
+        except RequestError as refusal:
+            return Error(refusal.code, refusal.message)
+        return None
+
+    async def _merged(self, writes: Writes) -> Writes | None:
+        """The writes on top of the newest version, if the job wants that and they fit."""
+        if self.attempt.job.on_conflict != "merge":
+            return None
+        workspace, snapshot = (
+            self.station.storage.store.workspace(self._workspace),
+            self.attempt.snapshot,
+        )
+        newest = await workspace.version()
+        since = newest.changes_since(snapshot.version)
+        # A clash on what it only read cannot be merged away.
+        later = await workspace.edits_for(since, self._base.whole())
+        if not {edit.path for edit in writes.edits}.issuperset(
+            clashing_paths(writes.edits, writes.reads, later)
+        ):
+            return None
+        edits = with_befores(writes.edits, self._base.whole())
+        changes, clashes = await carried_over(edits, newest, snapshot.contents)
+        if clashes:
+            return None
+        merged = replace(
+            writes, base_version=newest.number, edits=await workspace.edits_for(changes, newest)
+        )
+        return None if self._denial(merged) else merged
+
+    @property
+    def _base(self) -> Version:
+        base = self.attempt.snapshot.base
+        assert isinstance(base, Version), "only a job with a workspace has writes"
+        return base
 
     async def _output(self) -> dict[str, Any]:
         attachments = self.station.storage.attachments
@@ -108,7 +158,7 @@ class Conclusion(Struct, kw_only=True):
             outcome.reads.paths.add(job.file)
         writes = Writes(
             base_version=snapshot.version,
-            edits=await workspace.edits_for(changes, snapshot),
+            edits=await workspace.edits_for(changes, self._base),
             reads=outcome.reads,
             set_aside=outcome.status not in _BY_ITSELF,
             cached=[path for path, reason in reasons.items() if reason == "cached"],
@@ -121,6 +171,8 @@ class Conclusion(Struct, kw_only=True):
         self, status: Status, error: Error | None, fields: dict[str, Any], writes: Writes
     ) -> list[str] | None:
         job, lane = self.attempt.job, self.station.lane.name
+        if writes.set_aside:
+            writes = replace(writes, edits=with_befores(writes.edits, self.attempt.snapshot.base))
         journey = self.journey.followed_by(lane, self.outcome, status.value)
         result = replace(
             results.bare_result(self.accepted.id, status, error, job, journey),
@@ -157,7 +209,9 @@ class Conclusion(Struct, kw_only=True):
 
     def _why_no_rerun(self) -> str | None:
         if (on_conflict := self.attempt.job.on_conflict) != "rerun":
-            return f"`on_conflict` is `{on_conflict}`"
+            return f"`on_conflict` is `{on_conflict}`" + ", and they overlap" * (
+                on_conflict == "merge"
+            )
         if self.attempt.egress.had_effect:
             return _HAD_EFFECT
         if self.outcome.wall_ms >= _MAX_RERUN_WALL_MS:

@@ -5,6 +5,7 @@ other job ends by the write-once result itself.
 """
 
 from contextlib import suppress
+from functools import partial
 
 import msgspec
 from msgspec import Struct, field
@@ -55,10 +56,20 @@ async def end_job(
     note = msgspec.msgpack.encode(await storage.attachments.blobs.write(encoded))
     author = Author(accepted.principal.name, accepted.id, result.lane, result.labels)
     details = msgspec.structs.asdict(writes) if writes else {}
-    ended = await workspace.end(Ending(key=accepted.key, author=author, note=note, **details))
+    has_result = partial(accepted.principal.result, accepted.id)
+    ended = await workspace.end(
+        Ending(
+            key=accepted.key,
+            author=author,
+            note=note,
+            since_s=accepted.time_s,
+            has_ended=has_result,
+            **details,
+        )
+    )
     if isinstance(ended, Clash):
         return ended
-    await _copy_result(storage, accepted, ended, result if ended.note == note else None)
+    await _copy_result(storage, accepted, ended, result if ended.note in (note, b"") else None)
     return None
 
 
@@ -67,7 +78,7 @@ async def has_ended(storage: Storage, accepted: Accepted, job: Job | None) -> bo
     if await accepted.principal.result(accepted.id):
         return True
     workspace = log_of(job, storage)
-    if workspace and (ended := await workspace.ended(accepted.key)):
+    if workspace and (ended := await workspace.ended(accepted.key, accepted.time_s)) and ended.note:
         await _copy_result(storage, accepted, ended, None)
         return True
     return False

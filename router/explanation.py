@@ -17,7 +17,7 @@ async def explain(station: Station, principal: Principal, message: bytes) -> Exp
     data = await unwrapped(message, principal.name, station.storage.attachments)
     job = parse_job(data, id_in(data) or "unsent")
     terms = await terms_for(job, principal, station)
-    snapshot = await snapshot_for(job, station.storage.store)
+    snapshot = await snapshot_for(job, station.storage.store, terms.scope)
     program = await program_for(job, snapshot)
     choice = await classify(terms, program, snapshot, station)
     obstacle = await choice.obstacle(station)

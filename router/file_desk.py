@@ -1,10 +1,9 @@
 """Answers requests about workspaces and blobs. Clients never read the streams themselves."""
 
-import uuid
-
 import msgspec
 
-from router.admission import check_labels, check_name
+from router.admission import check_name
+from router.direct_commits import commit_directly
 from router.principal import Principal
 from router.storage import Storage
 from twolane import RequestError
@@ -13,8 +12,6 @@ from twolane._messages import (
     FileKind,
     Listing,
     ListRequest,
-    LogPage,
-    LogRequest,
     StoredFile,
     Ticket,
     WriteRequest,
@@ -22,12 +19,10 @@ from twolane._messages import (
 )
 from workspace.entry import DIRECTORY, Changes, Entry, Kind
 from workspace.paths import ancestors_of, clean_path
-from workspace.record import Author
 from workspace.snapshot import Tree
-from workspace.workspace import Ended, Ending, Workspace
+from workspace.version import Version
 
-_PAGE_BYTES = 600_000
-_MAX_LOG_PAGE = 1000
+PAGE_BYTES = 600_000
 _KINDS: dict[Kind, FileKind] = {
     Kind.FILE: "file",
     Kind.DIRECTORY: "directory",
@@ -38,6 +33,7 @@ _KINDS: dict[Kind, FileKind] = {
 class FileDesk:
     def __init__(self, storage: Storage, principal: Principal) -> None:
         self._storage = storage
+        self._sender = principal
         self._principal = principal.name
 
     async def put_file_chunk(self, chunk: bytes) -> Ticket:
@@ -52,7 +48,8 @@ class FileDesk:
         return Bytes(await tickets.get(self._principal, request.ticket))
 
     async def list(self, request: ListRequest) -> Listing:
-        version = await self._workspace(request.workspace).version(request.at)
+        scope = self._sender.key.readable(check_name("workspace", request.workspace))
+        version = await self._storage.store.workspace(request.workspace).version(request.at, scope)
         path = clean_path(request.path)
         entry = version.entry(path)
         if entry is None:
@@ -60,7 +57,7 @@ class FileDesk:
                 "unknown_path",
                 f"There is no {path!r} in version {version.number} of {request.workspace}.",
             )
-        children, room = {}, _PAGE_BYTES
+        children, room = {}, PAGE_BYTES
         for name, child in version.children_after(path, request.after):
             children[name] = self._stored_file(child)
             if (room := room - len(msgspec.json.encode((name, children[name])))) < 0:
@@ -71,36 +68,19 @@ class FileDesk:
 
     async def write(self, request: WriteRequest) -> Written:
         """A direct write reads nothing, so it goes on top of whatever is newest."""
-        workspace = self._workspace(request.workspace)
-        check_labels(request.labels)
-        key = f"{self._principal}/write/{check_name('id', request.id or uuid.uuid4().hex)}"
-        author = Author(self._principal, labels=request.labels)
         changes = {clean_path(path): self._entry(file) for path, file in request.files.items()}
         if changes.pop("", DIRECTORY) is not DIRECTORY:
             raise RequestError("invalid_path", "Give a path inside the workspace, not its root.")
-        while True:
-            base = await workspace.snapshot()
-            _refuse_change_of_kind(changes, base)
-            edits = await workspace.edits_for(changes, base)
-            ending = Ending(key=key, author=author, base_version=base.version, edits=edits)
-            if isinstance(ended := await workspace.end(ending), Ended):
-                return Written(ended.commit)
 
-    async def log(self, request: LogRequest) -> LogPage:
-        count = min(max(request.limit, 0), _MAX_LOG_PAGE)
-        commits, room = [], _PAGE_BYTES
-        async for entry in self._workspace(request.workspace).history(request.at, count):
-            commits.append(entry)
-            if (room := room - len(msgspec.json.encode(entry))) < 0:
-                break
-        return LogPage(commits)
+        async def propose(newest: Version) -> Changes:
+            if not request.replace:
+                _refuse_change_of_kind(changes, newest)
+            return changes
 
-    def _workspace(self, name: str) -> Workspace:
-        return self._storage.store.workspace(check_name("workspace", name))
+        return await commit_directly(self._storage, self._sender, request, "write", propose)
 
     def _stored_file(self, entry: Entry) -> StoredFile:
-        content = self._storage.files.issue(self._principal, entry.content)
-        return StoredFile(_KINDS[entry.kind], content, entry.executable)
+        return stored_file(entry, self._storage, self._sender)
 
     def _entry(self, file: StoredFile | None) -> Entry | None:
         if file is None or file.kind == "directory":
@@ -111,6 +91,11 @@ class FileDesk:
         if not content.inline or b"\0" in content.inline:
             raise RequestError("invalid_path", "A link's content is its target: a short path.")
         return Entry.symlink(content.inline)
+
+
+def stored_file(entry: Entry, storage: Storage, reader: Principal) -> StoredFile:
+    content = storage.files.issue(reader.name, entry.content)
+    return StoredFile(_KINDS[entry.kind], content, entry.executable)
 
 
 def _refuse_change_of_kind(changes: Changes, base: Tree) -> None:

@@ -1,95 +1,125 @@
 """Serves the request subjects. It keeps no state, so any number of gateways can share them."""
 
 from collections.abc import Awaitable, Callable
+from functools import partial
 from typing import TypeVar
 
 import anyio
 import msgspec
 from anyio.abc import TaskStatus
 
+from router.admin_desk import AdminDesk, ApplyKeys
 from router.admission import unwrapped
-from router.file_desk import FileDesk
+from router.file_desk import PAGE_BYTES, FileDesk
+from router.history_desk import HistoryDesk
 from router.job_desk import JobDesk
 from router.principal import Principal
 from router.requests import Handler, answer_requests
+from router.revision_desk import RevisionDesk
 from router.storage import Storage
 from twolane import RequestError
-from twolane._messages import (
-    ListRequest,
-    LogRequest,
-    LogsRequest,
-    Names,
-    SecretRequest,
-    Ticket,
-    WriteRequest,
-)
+from twolane import _messages as messages
 
 T = TypeVar("T")
 
 # What a principal's account sends to the service, and what it hears from it.
 REQUEST_SUBJECTS = (
-    "run",
-    "explain",
-    "jobs.>",
-    "status.>",
-    "cancel.>",
-    "logs.>",
-    "ws.>",
-    "blobs.>",
-    "secrets.>",
+    *("run", "explain", "audit", "usage"),
+    *(
+        f"{name}.>"
+        for name in ("jobs", "status", "cancel", "logs", "ws", "blobs", "secrets", "keys")
+    ),
 )
 EVENT_SUBJECTS = ("results.>", "output.>")
 
+_SECRET_ACTIONS = ("set", "remove", "list")
+_KEY_ACTIONS = ("add", "grant", "withdraw", "rotate", "revoke", "show", "list")
 
-async def serve_gateway(storage: Storage, *, task_status: TaskStatus[None]) -> None:
-    async with anyio.create_task_group() as tasks:
-        for principal in storage.principals:
-            for subject, handler in _handlers(storage, principal).items():
-                await answer_requests(storage.connection, principal.public(subject), handler, tasks)
+
+async def serve_gateway(
+    storage: Storage, apply_keys: ApplyKeys | None, *, task_status: TaskStatus[None]
+) -> None:
+    async def serve(principal: Principal) -> None:
+        for subject, handler in _Counter(storage, principal, apply_keys).handlers.items():
+            await answer_requests(storage.connection, principal.public(subject), handler, tasks)
         await storage.presence.state()  # a round trip, after which the server has the subscriptions
+
+    async with anyio.create_task_group() as tasks:
+        await storage.roster.follow(serve)
         task_status.started()
-        await anyio.sleep_forever()
+        await storage.roster.keep_fresh()
 
 
-def _handlers(storage: Storage, principal: Principal) -> dict[str, Handler]:
-    jobs, files = JobDesk(storage, principal), FileDesk(storage, principal)
+class _Counter:
+    """One principal's subjects, and who answers each."""
 
-    async def parsed(data: bytes, shape: type[T]) -> T:
-        data = await unwrapped(data, principal.name, storage.attachments)
+    def __init__(
+        self, storage: Storage, principal: Principal, apply_keys: ApplyKeys | None
+    ) -> None:
+        self._storage = storage
+        self._principal = principal
+        jobs, files = JobDesk(storage, principal), FileDesk(storage, principal)
+        history, revisions = HistoryDesk(storage, principal), RevisionDesk(storage, principal)
+        admin, taking = AdminDesk(storage, principal, apply_keys), self._taking
+
+        async def logs(job_id: str, data: bytes) -> object:
+            return await jobs.logs(job_id, await self._parsed(data, messages.LogsRequest))
+
+        self.handlers: dict[str, Handler] = {
+            "run": lambda _, data: jobs.run(data),
+            "status.>": jobs.status,
+            "cancel.>": lambda job_id, _: jobs.cancel(job_id),
+            "logs.>": logs,
+            "blobs.put": lambda _, data: files.put_file_chunk(data),
+            "blobs.attach": lambda _, data: files.put_attachment_chunk(data),
+            "blobs.get": taking(messages.Ticket, files.get_chunk),
+            "ws.list": taking(messages.ListRequest, files.list),
+            "ws.write": taking(messages.WriteRequest, files.write),
+            "ws.names": taking(messages.NamesRequest, history.names),
+            "ws.log": taking(messages.LogRequest, history.log),
+            "ws.diff": taking(messages.DiffRequest, history.diff),
+            "ws.blame": taking(messages.BlameRequest, history.blame, unpaged=True),
+            "ws.revert": taking(messages.RevertRequest, revisions.revert),
+            "ws.apply": taking(messages.ApplyRequest, revisions.apply),
+            "ws.fork": taking(messages.ForkRequest, revisions.fork),
+            "ws.delete": taking(messages.CommitRequest, revisions.delete),
+            "ws.gc": taking(messages.CollectRequest, admin.collect),
+            "audit": taking(messages.AuditRequest, admin.audit, unpaged=True),
+            "usage": taking(messages.UsageRequest, admin.usage, unpaged=True),
+        }
+        for action in _SECRET_ACTIONS:
+            self.handlers[f"secrets.{action}"] = taking(
+                messages.SecretRequest, partial(admin.secrets, action)
+            )
+        for action in _KEY_ACTIONS:
+            self.handlers[f"keys.{action}"] = taking(
+                messages.KeyRequest, partial(admin.keys, action)
+            )
+
+    async def _parsed(self, data: bytes, shape: type[T]) -> T:
+        data = await unwrapped(data, self._principal.name, self._storage.attachments)
         try:
             return msgspec.json.decode(data or b"{}", type=shape)
         except (ValueError, RecursionError) as error:
             raise RequestError("invalid_request", f"The request is malformed: {error}.") from None
 
-    def taking(shape: type[T], answer: Callable[[T], Awaitable[object]]) -> Handler:
+    def _taking(
+        self, shape: type[T], answer: Callable[[T], Awaitable[object]], *, unpaged: bool = False
+    ) -> Handler:
         async def handle(_: str, data: bytes) -> object:
-            return await answer(await parsed(data, shape))
+            try:
+                reply = await answer(await self._parsed(data, shape))
+            except RequestError as error:
+                if error.code == "not_permitted":
+                    await self._storage.audit.note(self._principal.name, "refusal", error.message)
+                raise
+            return await self._wrapped(reply) if unpaged else reply
 
         return handle
 
-    async def logs(job_id: str, data: bytes) -> object:
-        return await jobs.logs(job_id, await parsed(data, LogsRequest))
-
-    async def secrets(action: str, data: bytes) -> Names:
-        if action == "set":
-            request = await parsed(data, SecretRequest)
-            await storage.secrets.set(request.name, request.value)
-        elif action == "remove":
-            await storage.secrets.remove((await parsed(data, SecretRequest)).name)
-        elif action != "list":
-            raise RequestError("invalid_request", "Secrets take `set`, `remove` and `list`.")
-        return Names(await storage.secrets.names())
-
-    return {
-        "secrets.>": secrets,
-        "run": lambda _, data: jobs.run(data),
-        "status.>": jobs.status,
-        "cancel.>": lambda job_id, _: jobs.cancel(job_id),
-        "logs.>": logs,
-        "ws.list": taking(ListRequest, files.list),
-        "ws.write": taking(WriteRequest, files.write),
-        "ws.log": taking(LogRequest, files.log),
-        "blobs.put": lambda _, data: files.put_file_chunk(data),
-        "blobs.attach": lambda _, data: files.put_attachment_chunk(data),
-        "blobs.get": taking(Ticket, files.get_chunk),
-    }
+    async def _wrapped(self, reply: object) -> object:
+        if len(encoded := msgspec.json.encode(reply)) <= PAGE_BYTES:
+            return encoded
+        attachments = self._storage.attachments
+        content = await attachments.blobs.write(encoded)
+        return messages.Envelope(attachments.issue(self._principal.name, content))

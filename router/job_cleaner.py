@@ -32,24 +32,32 @@ async def clean_for_ever(storage: Storage, keep_s: float, keep_bytes: int) -> No
 
 
 async def clean(storage: Storage, keep_s: float, keep_bytes: int) -> None:
+    # Ended, and then entered in the audit log: only such jobs may go.
+    ended_before = {each: await first_unfinished(each) for each in storage.principals}
+    for principal in ended_before:
+        await storage.audit.take_in_results(principal)
+    await storage.audit.trim()
     attachments = storage.attachments.blobs.chunks
     streams = [attachments, *(each for p in storage.principals for each in (p.jobs, p.results))]
     used = sum([(await stream.state()).bytes for stream in streams])
     share_to_drop = max(0, 1 - keep_bytes / used) if used else 0
     oldest_kept_s = min(
-        [await _drop_jobs(each, time.time() - keep_s, share_to_drop) for each in storage.principals]
+        [
+            await _drop_jobs(each, time.time() - keep_s, share_to_drop, limit)
+            for each, limit in ended_before.items()
+        ]
     )
     await _drop_before(storage.marks, oldest_kept_s)
     await _drop_before(attachments, oldest_kept_s - _UPLOADED_BEFORE_JOB_S)
 
 
-async def _drop_jobs(principal: Principal, before_s: float, share: float) -> float:
+async def _drop_jobs(principal: Principal, before_s: float, share: float, limit: int) -> float:
     """Returns when the oldest job that remains was accepted."""
     now, state = time.time(), await principal.jobs.state()
     wanted = max(
-        await _first_since(principal.jobs, before_s), state.first_seq + int(state.messages * share)
+        await principal.jobs.first_since(before_s), state.first_seq + int(state.messages * share)
     )
-    first_kept = min(wanted, await _first_unfinished(principal))
+    first_kept = min(wanted, limit)
     if state.messages and first_kept > state.first_seq:
         batch: list[Message] = []
         replay = principal.jobs.replay(principal.public("jobs.>"), state.first_seq, first_kept - 1)
@@ -73,7 +81,7 @@ async def _drop_batch(principal: Principal, jobs: list[Message]) -> None:
     await principal.jobs.purge(before=jobs[-1].seq + 1)
 
 
-async def _first_unfinished(principal: Principal) -> int:
+async def first_unfinished(principal: Principal) -> int:
     # In this order, as a job is in the heavy queue before it leaves the other.
     first = await principal.jobs.ack_floor(CONSUMER) + 1
     async for pointer in principal.heavy.scan():
@@ -82,18 +90,5 @@ async def _first_unfinished(principal: Principal) -> int:
 
 
 async def _drop_before(stream: Stream, time_s: float) -> None:
-    if (first_kept := await _first_since(stream, time_s)) > 1:
+    if (first_kept := await stream.first_since(time_s)) > 1:
         await stream.purge(before=first_kept)
-
-
-async def _first_since(stream: Stream, time_s: float) -> int:
-    state = await stream.state()
-    low, high = max(state.first_seq, 1), state.last_seq + 1
-    while low < high:
-        middle = (low + high) // 2
-        message = await stream.first_from(middle)
-        if message and message.time.timestamp() < time_s:
-            low = message.seq + 1
-        else:
-            high = middle
-    return low

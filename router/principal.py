@@ -2,10 +2,10 @@
 
 from nats.aio.client import Client as Connection
 
+from router.keys import Key
 from twolane._messages import PREFIX
 from workspace.stream import WRITE_ONCE, Stream
 
-ADMIN = "admin"
 ACCOUNT_PREFIX = "_twolane.as"
 CONSUMER = "workers"
 ACK_WAIT_S = 6
@@ -14,8 +14,9 @@ ACK_WAIT_S = 6
 class Principal:
     """`prefix` is what the service sees in place of `twolane` in this principal's subjects."""
 
-    def __init__(self, connection: Connection, name: str, *, own_account: bool) -> None:
-        self.name = name
+    def __init__(self, connection: Connection, key: Key, *, own_account: bool) -> None:
+        self.key = key
+        self.name = name = key.name
         self.prefix = f"{ACCOUNT_PREFIX}.{name}" if own_account else PREFIX
         self.jobs = Stream(connection, f"TWOLANE_JOBS_{name}")
         self.heavy = Stream(connection, f"TWOLANE_HEAVY_{name}")

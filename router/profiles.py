@@ -10,6 +10,7 @@ from msgspec.structs import asdict, replace
 from router.admission import check_environment, check_packages
 from router.budgets import check_limits, default_limits
 from router.hosts import HostRule
+from router.keys import Key
 from twolane import Job, Limits, Packages, RequestError
 from twolane._job import NAME_RULE, is_name
 from workspace.paths import clean_path
@@ -46,17 +47,20 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     ignored: list[str] = msgspec.field(default_factory=lambda: ["**/__pycache__"])
     cached: list[str] = msgspec.field(default_factory=lambda: ["**/node_modules", "**/.venv"])
 
-    def applied_to(self, job: Job, *, is_admin: bool) -> Job:
+    def applied_to(self, job: Job, key: Key) -> Job:
         """The job with this profile's defaults. Raises `RequestError` if it asks for more."""
-        free = is_admin and self.name in _BUILT_IN
+        free = key.is_admin and self.name in _BUILT_IN
         if job.allow_hosts and not (free and self.allow_hosts is None):
             ceilings = list(map(HostRule.parse, self.allow_hosts or []))
             for host in job.allow_hosts:
                 if not any(ceiling.covers(HostRule.parse(host)) for ceiling in ceilings):
                     raise self._refusal(f"the host {host}", "allow_hosts")
         for secret in job.secrets or ():
-            if not (free if self.secrets is None else secret in self.secrets):
+            if not (self.name in _BUILT_IN if self.secrets is None else secret in self.secrets):
                 raise self._refusal(f"the secret {secret}", "secrets")
+            if not (key.is_admin or secret in key.secrets):
+                raise key.refusal(f"use the secret {secret}", f"--secret {secret}")
+        usual_secrets = [each for each in self.secrets or () if key.is_admin or each in key.secrets]
         if job.image not in (None, self.image):
             named = any(fnmatchcase(job.image or "", each) for each in self.other_images or ())
             if not (free if self.other_images is None else named):
@@ -73,7 +77,7 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             env=self.env | job.env,
             limits=self._limits_for(job),
             allow_hosts=self.allow_hosts if job.allow_hosts is None else job.allow_hosts,
-            secrets=self.secrets if job.secrets is None else job.secrets,
+            secrets=usual_secrets if job.secrets is None else job.secrets,
         )
 
     def _limits_for(self, job: Job) -> Limits:

@@ -7,15 +7,16 @@ from router.lane import MAIN_FILES, Program
 from twolane import Job, RequestError
 from twolane._job import MAX_JOB_BYTES
 from workspace.entry import Content, Entry, Kind
+from workspace.scope import Scope
 from workspace.snapshot import Snapshot
 from workspace.store import Store
 
 
-async def snapshot_for(job: Job, store: Store) -> Snapshot:
+async def snapshot_for(job: Job, store: Store, scope: Scope) -> Snapshot:
     # Inline whatever their size, as they are never to be stored.
     laid = ((path, text.encode()) for path, text in job.files.items())
     files = {path: Entry(Kind.FILE, Content(len(data), data)) for path, data in laid}
-    return await store.snapshot(job.workspace, job.at, files)
+    return await store.snapshot(job.workspace, job.at, files, scope)
 
 
 async def program_for(job: Job, snapshot: Snapshot) -> Program:

@@ -35,6 +35,7 @@ def bare_result(
         commit=None,
         usage=journey.usage,
         artifacts=[],
+        workspace=job.workspace if job else None,
         labels=job.labels if job else {},
     )
 
@@ -58,5 +59,6 @@ def conflict(paths: list[str], why_final: str) -> Error:
     return Error(
         "conflict",
         f"Another commit changed {', '.join(map(repr, paths[:5]))}{more} while this job ran, so "
-        f"its changes were not committed. It was not run again because {why_final}.",
+        f"its changes were set aside for `twolane ws apply`. It was not run again because "
+        f"{why_final}.",
     )

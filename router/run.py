@@ -66,7 +66,7 @@ class Run:
             self._terms = terms = self._terms or await terms_for(
                 self.job, self.accepted.principal, self._station
             )
-            snapshot = await snapshot_for(self.job, self._storage.store)
+            snapshot = await snapshot_for(self.job, self._storage.store, terms.scope)
             program = await program_for(self.job, snapshot)
         except RequestError as error:
             await self.end_without_running(Status.REJECTED, Error(error.code, error.message))

@@ -6,7 +6,9 @@ from contextlib import asynccontextmanager
 import anyio
 from nats.aio.client import Client as Connection
 
-from router.principal import ADMIN, Principal
+from router.audit import AuditLog
+from router.principal import Principal
+from router.roster import Roster
 from router.secret_store import SecretStore
 from router.tickets import Tickets, signing_key
 from twolane._connection import open_connection
@@ -27,12 +29,19 @@ class Storage:
         self.secrets = SecretStore(connection)
         self.marks = Stream(connection, "TWOLANE_MARKS")
         self.presence = Stream(connection, "TWOLANE_LANES")
-        self.principals = [Principal(connection, ADMIN, own_account=accounts)]
+        self.audit = AuditLog(connection)
+        self.roster = Roster(connection, accounts=accounts)
+
+    @property
+    def principals(self) -> list[Principal]:
+        return list(self.roster.principals.values())
 
     async def ensure(self) -> None:
         await self.store.ensure()
         await self.attachments.blobs.ensure()
         await self.secrets.ensure()
+        await self.audit.ensure()
+        await self.roster.keys.ensure()
         await self.marks.ensure("_twolane.v1.mark.>", **WRITE_ONCE)
         await self.presence.ensure(
             "_twolane.v1.lane.>", max_msgs_per_subject=1, max_age=_PRESENCE_LASTS_S * 10**9

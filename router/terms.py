@@ -10,35 +10,43 @@ from router.egress import Egress
 from router.endings import log_of
 from router.environment import BASE_ENVIRONMENT
 from router.hosts import HostRule
+from router.keys import Key
 from router.lane import Attempt, Output, Program, Setup
 from router.masking import Veil
 from router.persistence import Persistence
-from router.principal import ADMIN, Principal
+from router.principal import Principal
 from router.profiles import DEFAULT, Profile
 from router.station import Station
 from twolane import Job, RequestError
+from workspace.scope import EVERYTHING, Scope
 from workspace.snapshot import Snapshot
 
 
 class Terms(Struct, frozen=True, kw_only=True):
     job: Job  # with its profile's defaults, and its secrets in `env`: never to be stored
     profile: Profile
-    principal: str
+    key: Key
+    scope: Scope  # what it may see of its workspace
     secrets: list[str]
 
 
 async def terms_for(job: Job, sender: Principal, station: Station) -> Terms:
     """Raises `RequestError` if the job asks for what it may not have."""
-    principal = sender.name
+    key = sender.key
+    if not (key.is_admin or key.password):
+        raise RequestError("not_permitted", f"The key of {key.name} has been revoked.")
     if not (profile := station.profiles.get(job.profile or DEFAULT)):
         known = ", ".join(sorted(station.profiles))
         raise RequestError(
             "unknown_profile", f"There is no profile {job.profile}. There are: {known}."
         )
-    job = profile.applied_to(job, is_admin=principal == ADMIN)
+    if not (key.is_admin or profile.name in (DEFAULT, *key.profiles)):
+        raise key.refusal(f"use the profile {profile.name}", f"--profile {profile.name}")
+    scope = key.readable(job.workspace) if job.workspace else EVERYTHING
+    job = profile.applied_to(job, key)
     secrets = {name: await station.storage.secrets.get(name) for name in job.secrets or ()}
     job = replace(job, env=job.env | secrets)
-    return Terms(job=job, profile=profile, principal=principal, secrets=list(secrets.values()))
+    return Terms(job=job, profile=profile, key=key, scope=scope, secrets=list(secrets.values()))
 
 
 def attempt_under(
@@ -63,6 +71,10 @@ def attempt_under(
     if veil:
         output, snapshot.contents = veil.output, veil.contents
     commits = log_of(job, station.storage) is not None
+    # A workspace that was deleted and made again must not get its old caches.
+    life = (
+        station.storage.store.workspace(job.workspace).log.floor.deleted_at if job.workspace else 0
+    )
     hosts = list(map(HostRule.parse, job.allow_hosts or ()))
     attempt = Attempt(
         job=job,
@@ -75,7 +87,7 @@ def attempt_under(
         output=output,
         cancelled=cancelled,
         on_trial=on_trial,
-        principal=terms.principal,
+        principal=f"{terms.key.cache_name(job.workspace or '')}/{life}",
         setup=Setup(
             root=profile.user == "root", start_script=profile.start, runtime=profile.runtime
         ),

@@ -63,8 +63,8 @@ class Worker:
         await self._station.presence.refresh(self._station.lane)
         async with anyio.create_task_group() as self._tasks:
             self._tasks.start_soon(self._station.presence.keep_fresh, self._station.lane)
-            for principal in self._storage.principals:
-                await self._serve(principal)
+            await self._storage.roster.follow(self._serve)
+            self._tasks.start_soon(self._storage.roster.keep_fresh)
             self._tasks.start_soon(self._keep_alive)
             task_status.started()
             await stop.wait()

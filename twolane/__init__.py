@@ -3,19 +3,25 @@
 from twolane._blocking import SyncClient, SyncWorkspace, connect_sync
 from twolane._client import Client, connect
 from twolane._errors import RequestError, ServiceError, TwolaneError
-from twolane._history import FileInfo, LogEntry
+from twolane._history import BlameSpan, Difference, FileInfo, LogEntry, WorkspaceInfo
 from twolane._job import Job, Limits, Packages, Request
+from twolane._records import AuditEntry, Collected, KeyInfo, UsageTotal
 from twolane._result import Artifact, Commit, Error, Explanation, Output, Result, Status
 from twolane._workspace import Workspace
 
 __all__ = [
     "Artifact",
+    "AuditEntry",
+    "BlameSpan",
     "Client",
+    "Collected",
     "Commit",
+    "Difference",
     "Error",
     "Explanation",
     "FileInfo",
     "Job",
+    "KeyInfo",
     "Limits",
     "LogEntry",
     "Output",
@@ -28,7 +34,9 @@ __all__ = [
     "SyncClient",
     "SyncWorkspace",
     "TwolaneError",
+    "UsageTotal",
     "Workspace",
+    "WorkspaceInfo",
     "connect",
     "connect_sync",
 ]

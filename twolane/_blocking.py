@@ -1,6 +1,6 @@
 """The blocking client: the async one, on an event loop in a thread of its own."""
 
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import contextmanager
 from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
@@ -8,6 +8,8 @@ from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from twolane._client import Client, connect
+from twolane._keys import Keys
+from twolane._remote import Remote
 from twolane._secrets import Secrets
 from twolane._workspace import Workspace
 
@@ -21,28 +23,65 @@ class _Blocking(Generic[Inner]):
         self._portal = portal
         self._inner = inner
 
+    def _wait(self, work: Callable[[], Awaitable[T]]) -> T:
+        running = self._portal.start_task_soon(work)
+        try:
+            return running.result()
+        finally:
+            running.cancel()  # after Ctrl-C
+
 
 def _blocking(
     method: Callable[Concatenate[Any, P], Awaitable[T]],
 ) -> Callable[Concatenate[_Blocking[Any], P], T]:
     @wraps(method)
     def call(self: _Blocking[Any], /, *args: P.args, **kwargs: P.kwargs) -> T:
-        running = self._portal.start_task_soon(partial(method, self._inner, *args, **kwargs))
-        try:
-            return running.result()
-        finally:
-            running.cancel()  # after Ctrl-C
+        return self._wait(partial(method, self._inner, *args, **kwargs))
 
     return call
 
 
+def _iterating(
+    method: Callable[Concatenate[Any, P], AsyncGenerator[T, None]],
+) -> Callable[Concatenate[_Blocking[Any], P], Iterator[T]]:
+    @wraps(method)
+    def iterate(self: _Blocking[Any], /, *args: P.args, **kwargs: P.kwargs) -> Iterator[T]:
+        items = method(self._inner, *args, **kwargs)
+
+        async def following() -> T | None:
+            return await anext(items, None)
+
+        while (item := self._wait(following)) is not None:
+            yield item
+
+    return iterate
+
+
 class SyncWorkspace(_Blocking[Workspace]):
     read = _blocking(Workspace.read)
+    list = _blocking(Workspace.list)
     write = _blocking(Workspace.write)
+    remove = _blocking(Workspace.remove)
     put = _blocking(Workspace.put)
     get = _blocking(Workspace.get)
-    list = _blocking(Workspace.list)
     log = _blocking(Workspace.log)
+    diff = _blocking(Workspace.diff)
+    blame = _blocking(Workspace.blame)
+    revert = _blocking(Workspace.revert)
+    apply = _blocking(Workspace.apply)
+    fork = _blocking(Workspace.fork)
+    export_git = _blocking(Workspace.export_git)
+    delete = _blocking(Workspace.delete)
+    stream = _iterating(Workspace.stream)
+    watch = _iterating(Workspace.watch)
+
+    def _with_remote(
+        self,
+        function: Callable[Concatenate[Remote, P], Awaitable[T]],
+        *args: P.args,
+        **kwargs: P.kwargs,
+    ) -> T:
+        return self._wait(partial(function, self._inner._remote, *args, **kwargs))
 
     @property
     def name(self) -> str:
@@ -55,6 +94,16 @@ class SyncSecrets(_Blocking[Secrets]):
     list = _blocking(Secrets.list)
 
 
+class SyncKeys(_Blocking[Keys]):
+    add = _blocking(Keys.add)
+    grant = _blocking(Keys.grant)
+    withdraw = _blocking(Keys.withdraw)
+    rotate = _blocking(Keys.rotate)
+    revoke = _blocking(Keys.revoke)
+    show = _blocking(Keys.show)
+    list = _blocking(Keys.list)
+
+
 class SyncClient(_Blocking[Client]):
     """Made by `twolane.connect_sync`. Any number of threads may share it."""
 
@@ -65,6 +114,14 @@ class SyncClient(_Blocking[Client]):
     status = _blocking(Client.status)
     cancel = _blocking(Client.cancel)
     logs = _blocking(Client.logs)
+    workspaces = _blocking(Client.workspaces)
+    gc = _blocking(Client.gc)
+    audit = _blocking(Client.audit)
+    usage = _blocking(Client.usage)
+
+    @property
+    def keys(self) -> SyncKeys:
+        return SyncKeys(self._portal, self._inner.keys)
 
     @property
     def secrets(self) -> SyncSecrets:

@@ -16,6 +16,7 @@ from twolane._result import Blob
 
 T = TypeVar("T")
 
+_SLOW_S = 3600
 _MAX_DIRECT_BYTES = 1000 * 1000  # leaves room for headers on a server with NATS's default limit
 
 
@@ -23,16 +24,22 @@ class Channel:
     def __init__(self, connection: Connection) -> None:
         self.connection = connection
 
-    async def send(self, subject: str, payload: bytes = b"") -> bytes:
-        reply = (await request(self.connection, f"{PREFIX}.{subject}", payload)).data
+    async def send(self, subject: str, payload: bytes = b"", *, slow: bool = False) -> bytes:
+        timeout_s = _SLOW_S if slow else None
+        reply = (
+            await request(self.connection, f"{PREFIX}.{subject}", payload, timeout_s=timeout_s)
+        ).data
         if reply.startswith(b'{"error":{"code":"'):
             refusal = msgspec.json.decode(reply, type=Refusal)
             raised = RequestError if refusal.fault == "request" else ServiceError
             raise raised(refusal.error.code, refusal.error.message)
         return reply
 
-    async def ask(self, subject: str, message: object, shape: type[T]) -> T:
-        reply = await self.send(subject, await self.wrapped(encoded(message)))
+    async def ask(self, subject: str, message: object, shape: type[T], *, slow: bool = False) -> T:
+        """A `slow` request, whose work grows with the history, is not sent again while it lasts."""
+        reply = await self.send(subject, await self.wrapped(encoded(message)), slow=slow)
+        if reply.startswith(b'{"blob":'):
+            reply = await self.read(msgspec.json.decode(reply, type=Envelope).blob)
         return msgspec.json.decode(reply, type=shape)
 
     async def wrapped(self, payload: bytes) -> bytes:

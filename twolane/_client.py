@@ -19,8 +19,21 @@ from twolane._autostart import service_url
 from twolane._channel import Channel, encoded
 from twolane._connection import ApiError, open_connection
 from twolane._errors import RequestError, ServiceError
+from twolane._history import WorkspaceInfo
 from twolane._job import NAME_RULE, Job, is_name
-from twolane._messages import PREFIX, Bytes, LogsRequest, Standing
+from twolane._keys import Keys
+from twolane._messages import (
+    PREFIX,
+    AuditRequest,
+    Bytes,
+    CollectRequest,
+    LogsRequest,
+    NamesRequest,
+    Standing,
+    UsageRequest,
+    WorkspacePage,
+)
+from twolane._records import AuditEntry, Collected, UsageTotal
 from twolane._result import Explanation, Output, Result, Status
 from twolane._secrets import Secrets
 from twolane._workspace import Workspace
@@ -43,6 +56,7 @@ class Client:
     """Made by `twolane.connect`. A job is a `Job`, a mapping, JSON text, or keyword arguments."""
 
     def __init__(self, channel: Channel) -> None:
+        self.keys = Keys(channel)
         self.secrets = Secrets(channel)
         self._channel = channel
         self._connection = channel.connection
@@ -115,6 +129,51 @@ class Client:
 
     def workspace(self, name: str) -> Workspace:
         return Workspace(self._channel, name)
+
+    async def workspaces(self) -> list[WorkspaceInfo]:
+        """Those that this principal may read."""
+        found: list[WorkspaceInfo] = []
+        after: str | None = ""
+        while after is not None:
+            page = await self._channel.ask("ws.names", NamesRequest(after), WorkspacePage)
+            found, after = found + page.workspaces, page.next
+        return found
+
+    async def gc(
+        self,
+        workspace: str | None = None,
+        *,
+        keep: int | None = None,
+        keep_days: float | None = None,
+        grace_s: float = 600,
+    ) -> Collected:
+        """Remove chunks that nothing names and, only with `keep` or `keep_days`, old history."""
+        request = CollectRequest(
+            workspace=workspace, keep=keep, keep_days=keep_days, grace_s=grace_s
+        )
+        return await self._channel.ask("ws.gc", request, Collected, slow=True)
+
+    async def audit(
+        self,
+        *,
+        principal: str | None = None,
+        workspace: str | None = None,
+        event: str | None = None,
+        since_s: float = 0,
+        limit: int = 100,
+    ) -> list[AuditEntry]:
+        """The latest entries, oldest first. All but admin see only their own."""
+        request = AuditRequest(
+            principal=principal, workspace=workspace, event=event, since_s=since_s, limit=limit
+        )
+        return await self._channel.ask("audit", request, list[AuditEntry], slow=True)
+
+    async def usage(
+        self, by: str = "principal", *, principal: str | None = None, since_s: float = 0
+    ) -> list[UsageTotal]:
+        """Totals by `principal`, `workspace` or `label:NAME`."""
+        request = UsageRequest(by=by, principal=principal, since_s=since_s)
+        return await self._channel.ask("usage", request, list[UsageTotal], slow=True)
 
     async def _whole(self, encoded: bytes) -> Result:
         """With what the result only refers to."""

@@ -83,13 +83,16 @@ async def request(
     *,
     headers: dict[str, str] | None = None,
     patience_s: float = 30,
+    timeout_s: float | None = None,
 ) -> Msg:
     """Ask again through a restart of whatever answers, so `payload` must be safe to send twice."""
     loop = asyncio.get_running_loop()
     deadline = loop.time() + patience_s
     while True:
         try:
-            return await connection.request(subject, payload, _REQUEST_TIMEOUT_S, headers=headers)
+            return await connection.request(
+                subject, payload, timeout_s or _REQUEST_TIMEOUT_S, headers=headers
+            )
         except _PASSING_FAULTS:
             if loop.time() >= deadline:
                 raise ServiceError(

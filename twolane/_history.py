@@ -21,5 +21,25 @@ class LogEntry(Struct, frozen=True, kw_only=True):
     job: str | None
     lane: str | None
     labels: dict[str, str]
+    action: str | None  # what a client did directly, such as "write" or "revert to version 3"
     changes: list[Change]
     changes_total: int
+
+
+class Difference(Struct, frozen=True, kw_only=True):
+    path: str
+    kind: str  # added, modified or deleted
+    patch: str | None  # the hunks of a unified diff, if both sides are text of a modest size
+
+
+class BlameSpan(Struct, frozen=True, kw_only=True):
+    """Neighbouring lines from one commit, which is None if it is no longer kept."""
+
+    first_line: int
+    lines: list[str]
+    commit: LogEntry | None  # without its `changes`
+
+
+class WorkspaceInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    version: int

@@ -70,7 +70,7 @@ class Job(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_
     workspace: str | None = None
     commit: Literal["always", "on_success", "never"] = "always"
     at: int | None = None
-    on_conflict: Literal["rerun", "fail"] = "rerun"
+    on_conflict: Literal["rerun", "merge", "fail"] = "rerun"
     at_most_once: bool = False
     lane: Literal["auto", "edge", "heavy"] = "auto"
     limits: Limits = Limits()

@@ -1,5 +1,6 @@
 """The client's own files, on their way into a workspace or out of one."""
 
+import hashlib
 import os
 import stat
 import uuid
@@ -8,8 +9,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from twolane._channel import hash_in
 from twolane._errors import RequestError
-from twolane._messages import MAX_FILE_BYTES, FileKind, StoredFile
+from twolane._messages import CHUNK_BYTES, MAX_FILE_BYTES, FileKind, StoredFile
 
 
 class LocalFile(Struct, frozen=True):
@@ -19,7 +21,7 @@ class LocalFile(Struct, frozen=True):
     target: bytes = b""
 
 
-def local_files(source: Path) -> list[tuple[str, LocalFile]]:
+def local_files(source: Path, skip: frozenset[str]) -> list[tuple[str, LocalFile]]:
     """`source` as "", and all beneath it. Only `source` itself is followed if it is a link."""
     found, pending = [], [("", source.resolve(strict=True))]
     while pending:
@@ -29,7 +31,11 @@ def local_files(source: Path) -> list[tuple[str, LocalFile]]:
         status = path.lstat()
         if stat.S_ISDIR(status.st_mode):
             found.append((relative, LocalFile(path, "directory")))
-            pending += [(f"{relative}/{each.name}".lstrip("/"), each) for each in path.iterdir()]
+            pending += [
+                (f"{relative}/{each.name}".lstrip("/"), each)
+                for each in path.iterdir()
+                if each.name not in skip
+            ]
         elif stat.S_ISLNK(status.st_mode):
             found.append((relative, LocalFile(path, "symlink", target=os.readlink(bytes(path)))))
         elif status.st_size > MAX_FILE_BYTES:
@@ -39,6 +45,37 @@ def local_files(source: Path) -> list[tuple[str, LocalFile]]:
         elif not relative:  # inside a folder, sockets and pipes are passed over, as git does
             raise RequestError("not_a_file", f"{source} is neither a regular file nor a folder.")
     return found
+
+
+def holds(path: Path, file: StoredFile | None) -> bool:
+    """Whether exactly this is there, without following a link."""
+    if file is None or not os.path.lexists(path):
+        return file is None and not os.path.lexists(path)
+    status, content = path.lstat(), file.content
+    if file.kind == "directory":
+        return stat.S_ISDIR(status.st_mode)
+    if file.kind == "symlink":
+        return stat.S_ISLNK(status.st_mode) and os.readlink(bytes(path)) == content.inline
+    alike = (
+        status.st_size == content.size and bool(status.st_mode & stat.S_IXUSR) == file.executable
+    )
+    if not (alike and stat.S_ISREG(status.st_mode)):
+        return False
+    with path.open("rb") as opened:
+        if not content.tickets:
+            return opened.read() == content.inline
+        return all(
+            hashlib.sha256(opened.read(CHUNK_BYTES)).hexdigest() == hash_in(each)
+            for each in content.tickets
+        )
+
+
+def remove_file(path: Path) -> None:
+    """A directory goes only if it is empty."""
+    if path.is_symlink() or not path.is_dir():
+        path.unlink(missing_ok=True)
+    elif not any(path.iterdir()):
+        path.rmdir()
 
 
 async def place_file(path: Path, file: StoredFile, chunks: AsyncIterator[bytes]) -> None:

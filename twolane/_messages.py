@@ -4,7 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from twolane._history import LogEntry
+from twolane._history import LogEntry, WorkspaceInfo
+from twolane._records import KeyInfo
 from twolane._result import Blob, Commit, Error, Status
 
 PREFIX = "twolane"
@@ -20,7 +21,7 @@ class _Request(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=Tr
 
 
 class Envelope(_Request, frozen=True):
-    """Stands for a job or a request that is too large for one message."""
+    """Stands for a job, a request or a reply that is too large for one message."""
 
     blob: Blob
 
@@ -73,31 +74,129 @@ class Listing(Struct, frozen=True):
     next: str | None
 
 
-class WriteRequest(_Request, frozen=True):
+class CommitRequest(_Request, frozen=True, kw_only=True):
     workspace: str
-    files: dict[str, StoredFile | None]
     id: str | None = None  # makes it safe to send twice
     labels: dict[str, str] = {}
+
+
+class WriteRequest(CommitRequest, frozen=True, kw_only=True):
+    files: dict[str, StoredFile | None]
+    replace: bool = False  # whether a file may take a directory's place, and the reverse
+
+
+class RevertRequest(CommitRequest, frozen=True, kw_only=True):
+    to: int | None = None
+    job: str | None = None
+    force: bool = False
+
+
+class ApplyRequest(CommitRequest, frozen=True, kw_only=True):
+    job: str
+    force: bool = False
+
+
+class ForkRequest(CommitRequest, frozen=True, kw_only=True):
+    source: str
+    at: int | None = None
 
 
 class Written(Struct, frozen=True):
     commit: Commit | None
 
 
-class LogRequest(_Request, frozen=True):
+class LogRequest(_Request, frozen=True, kw_only=True):
     workspace: str
     at: int | None = None
+    after: int = 0
     limit: int = 100
+    path: str = ""
+    job: str | None = None
+    labels: dict[str, str] = {}
+    wait: bool = False  # a few seconds, for a version beyond `after`
 
 
 class LogPage(Struct, frozen=True):
     commits: list[LogEntry]
+    newest: int
+    oldest: int  # the first version that can be read
+
+
+class DiffRequest(_Request, frozen=True, kw_only=True):
+    workspace: str
+    old: int | None = None
+    new: int | None = None
+    path: str = ""
+    patches: bool = True
+    after: str = ""
+
+
+class StoredChange(Struct, frozen=True):
+    path: str
+    before: StoredFile | None
+    after: StoredFile | None
+    patch: str | None
+
+
+class DiffPage(Struct, frozen=True):
+    old: int
+    new: int
+    changes: list[StoredChange]
+    next: str | None
+
+
+class BlameRequest(_Request, frozen=True):
+    workspace: str
+    path: str
+    at: int | None = None
+
+
+class NamesRequest(_Request, frozen=True):
+    after: str = ""
+
+
+class WorkspacePage(Struct, frozen=True):
+    workspaces: list[WorkspaceInfo]
+    next: str | None
+
+
+class CollectRequest(_Request, frozen=True, kw_only=True):
+    workspace: str | None = None
+    keep: int | None = None
+    keep_days: float | None = None
+    grace_s: float = 600
 
 
 class SecretRequest(_Request, frozen=True):
-    name: str
+    name: str = ""
     value: str = ""
 
 
 class Names(Struct, frozen=True):
     names: list[str]
+
+
+class KeyRequest(_Request, frozen=True):
+    name: str = ""
+    read: list[str] = []
+    write: list[str] = []
+    profiles: list[str] = []
+    secrets: list[str] = []
+
+
+class Keys(Struct, frozen=True):
+    keys: list[KeyInfo]
+
+
+class AuditRequest(_Request, frozen=True, kw_only=True):
+    principal: str | None = None
+    workspace: str | None = None
+    event: str | None = None
+    since_s: float = 0
+    limit: int = 100
+
+
+class UsageRequest(_Request, frozen=True, kw_only=True):
+    by: str = "principal"
+    principal: str | None = None
+    since_s: float = 0

@@ -137,6 +137,7 @@ class Result(Struct, frozen=True, kw_only=True, omit_defaults=True):
     usage: Usage
     artifacts: list[Artifact]
     labels: dict[str, str]
+    workspace: str | None = None
     artifacts_omitted: int = 0
     uncommitted: list[Uncommitted] = []
     refused_hosts: list[RefusedHost] = []

@@ -1,163 +1,164 @@
 """A client's view of one workspace."""
 
+import builtins
 import io
 import os
-import posixpath
-import uuid
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, Mapping
 from pathlib import Path
+from typing import TypeAlias
 
-from twolane._channel import Channel, encoded, hash_in
+from twolane import _transfer
+from twolane._channel import Channel
 from twolane._errors import RequestError
-from twolane._history import FileInfo, LogEntry
-from twolane._local_files import local_files, place_file
+from twolane._git_export import export_git
+from twolane._history import BlameSpan, Difference, FileInfo, LogEntry
 from twolane._messages import (
-    Listing,
-    ListRequest,
-    LogPage,
-    LogRequest,
+    ApplyRequest,
+    BlameRequest,
+    CommitRequest,
+    ForkRequest,
+    RevertRequest,
     StoredFile,
     WriteRequest,
-    Written,
 )
-from twolane._result import Blob, Commit
+from twolane._remote import Remote
+from twolane._result import Commit
 
-_LOG_PAGE = 1000
-_MANIFEST_BYTES = 60 << 20  # a folder whose names and small files take more needs several commits
+LocalPath: TypeAlias = str | os.PathLike[str]
 
 
 class Workspace:
-    """Paths are relative to its root. `at` picks a version, and the default is the newest."""
+    """Paths are relative to its root. `at` picks a version, and the default is the newest.
+
+    A method that commits returns None if that would have changed nothing.
+    """
 
     def __init__(self, channel: Channel, name: str) -> None:
         self.name = name
         self._channel = channel
+        self._remote = Remote(channel, name)
 
     async def read(self, path: str, *, at: int | None = None) -> bytes:
-        file = (await self._listing(path, at)).file
+        return b"".join([chunk async for chunk in self.stream(path, at=at)])
+
+    async def stream(self, path: str, *, at: int | None = None) -> AsyncGenerator[bytes, None]:
+        """A file in pieces."""
+        file = (await self._remote.listing(path, at)).file
         if file.kind != "file":
             raise RequestError("not_a_file", f"{path!r} in {self.name} is a {file.kind}.")
-        return await self._channel.read(file.content)
+        async for chunk in self._channel.download(file.content):
+            yield chunk
+
+    async def list(
+        self, path: str = "", *, at: int | None = None, recursive: bool = False
+    ) -> builtins.list[FileInfo]:
+        """What is in a directory, or a file by itself."""
+        walk = self._remote.walk(await self._remote.listing(path, at), recursive=recursive)
+        found = [
+            FileInfo(path=where, kind=file.kind, size=file.content.size, executable=file.executable)
+            async for where, file in walk
+        ]
+        return sorted(found, key=lambda each: each.path)
 
     async def write(
         self, path: str, data: str | bytes, *, labels: Mapping[str, str] = {}
     ) -> Commit | None:
-        """Commit one file. Like `put`, this returns None if that changed nothing."""
         source = io.BytesIO(data.encode() if isinstance(data, str) else data)
         file = StoredFile("file", await self._channel.upload(source, "put"))
-        return await self._commit({path: file}, labels)
+        return await self._remote.commit("write", WriteRequest, labels, files={path: file})
+
+    async def remove(self, *paths: str, labels: Mapping[str, str] = {}) -> Commit | None:
+        """Files, or directories with all that is in them."""
+        return await self._remote.commit("write", WriteRequest, labels, files=dict.fromkeys(paths))
 
     async def put(
         self,
-        local: str | os.PathLike[str],
+        local: LocalPath,
         path: str | None = None,
         *,
+        delete: bool = False,
         labels: Mapping[str, str] = {},
     ) -> Commit | None:
         """Commit a local file or folder, sending only what the workspace lacks.
 
-        By default a file keeps its name, and a folder's contents go to the root.
+        By default a file keeps its name, and a folder's contents go to the root. With `delete`,
+        what the folder lacks is removed.
         """
-        source = Path(local)
-        if not source.is_dir() and (not path or path.endswith("/") or path == "."):
-            path = posixpath.join(path or "", source.name)
-        root = path or ""
-        found = local_files(source)
-        known = await self._tickets_by_hash(root)
-        files: dict[str, StoredFile | None] = {}
-        commit, room = None, _MANIFEST_BYTES
-        for relative, each in found:
-            if room < 0:
-                commit, files, room = (
-                    await self._commit(files, labels) or commit,
-                    {},
-                    _MANIFEST_BYTES,
-                )
-            if each.kind == "file":
-                with each.path.open("rb") as opened:
-                    content = await self._channel.upload(opened, "put", known)
-            else:
-                content = Blob(size=len(each.target), inline=each.target)
-            inside, file = (
-                posixpath.join(root, relative),
-                StoredFile(each.kind, content, each.executable),
-            )
-            files[inside] = file
-            room -= len(encoded((inside, file)))
-        return await self._commit(files, labels) or commit
+        return await _transfer.put(self._remote, Path(local), path or "", labels, delete=delete)
 
-    async def get(self, path: str, local: str | os.PathLike[str], *, at: int | None = None) -> None:
-        """Copy a file, or a folder's contents, to `local`. Other files there are left alone."""
-        top = await self._listing(path, at)
-        target = Path(local)
-        if top.file.kind != "directory":
-            target = target / posixpath.basename(top.path) if target.is_dir() else target
-            target.parent.mkdir(parents=True, exist_ok=True)
-            await place_file(target, top.file, self._channel.download(top.file.content))
-            return
-        target.mkdir(parents=True, exist_ok=True)
-        async for found, file in self._walk(top, recursive=True):
-            inside = target / found.removeprefix(top.path).lstrip("/")
-            await place_file(inside, file, self._channel.download(file.content))
+    async def get(self, path: str, local: LocalPath, *, at: int | None = None) -> None:
+        """Copy a file, or a folder's contents, to `local`, fetching only what differs there."""
+        await _transfer.get(self._remote, path, Path(local), at)
 
-    async def list(
-        self, path: str = "", *, at: int | None = None, recursive: bool = False
-    ) -> list[FileInfo]:
-        """What is in a directory, or a file by itself."""
-        found = [each async for each in self._walk(await self._listing(path, at), recursive)]
-        return [
-            FileInfo(path=where, kind=file.kind, size=file.content.size, executable=file.executable)
-            for where, file in sorted(found, key=lambda each: each[0])
-        ]
-
-    async def log(self, *, limit: int | None = None) -> "LogEntries":
+    async def log(
+        self,
+        path: str = "",
+        *,
+        job: str | None = None,
+        labels: Mapping[str, str] = {},
+        limit: int | None = None,
+    ) -> builtins.list[LogEntry]:
         """Commits, newest first."""
-        commits: LogEntries = []
-        at = None
-        while at != 0 and (limit is None or len(commits) < limit):
-            count = _LOG_PAGE if limit is None else limit - len(commits)
-            page = await self._channel.ask("ws.log", LogRequest(self.name, at, count), LogPage)
-            commits += page.commits
-            at = page.commits[-1].version - 1 if page.commits else 0
-        return commits
+        return await self._remote.log(limit, path=path, job=job, labels=dict(labels))
 
-    async def _listing(self, path: str, at: int | None, after: str = "") -> Listing:
-        return await self._channel.ask("ws.list", ListRequest(self.name, path, at, after), Listing)
-
-    async def _walk(self, top: Listing, recursive: bool) -> AsyncIterator[tuple[str, StoredFile]]:
-        """Parents come before their children, and all from one version."""
-        if top.file.kind != "directory":
-            yield top.path, top.file
-        page, pages_to_fetch = top, []
+    async def watch(self, *, after: int | None = None) -> AsyncGenerator[LogEntry, None]:
+        """Each commit from now on, or after that version, in order and for ever."""
+        seen = (await self._remote.log_page(limit=0)).newest if after is None else after
         while True:
-            if page.next:
-                pages_to_fetch.append((page.path, page.next))
-            for name, file in page.children.items():
-                yield (path := posixpath.join(page.path, name)), file
-                if recursive and file.kind == "directory":
-                    pages_to_fetch.append((path, ""))
-            if not pages_to_fetch:
-                return
-            directory, after = pages_to_fetch.pop()
-            page = await self._listing(directory, top.version, after)
+            newest = (await self._remote.log_page(after=seen, limit=0, wait=True)).newest
+            if newest > seen:
+                for commit in reversed(await self._remote.log(None, newest, after=seen)):
+                    yield commit
+                seen = newest
 
-    async def _tickets_by_hash(self, path: str) -> dict[str, str]:
-        try:
-            top = await self._listing(path, None)
-        except RequestError as error:
-            if error.code != "unknown_path":
-                raise
-            return {}
-        walk = self._walk(top, recursive=True)
-        return {
-            hash_in(ticket): ticket async for _, file in walk for ticket in file.content.tickets
-        }
+    async def diff(
+        self, old: int | None = None, new: int | None = None, *, path: str = ""
+    ) -> builtins.list[Difference]:
+        """The files and links that differ. By default, those of the newest commit."""
+        found = []
+        async for change in self._remote.changes(old, new, path, patches=True):
+            before, after = (
+                each and each.kind != "directory" for each in (change.before, change.after)
+            )
+            if before or after:
+                kind = "modified" if before and after else "added" if after else "deleted"
+                found.append(Difference(path=change.path, kind=kind, patch=change.patch))
+        return found
 
-    async def _commit(
-        self, files: dict[str, StoredFile | None], labels: Mapping[str, str]
+    async def blame(self, path: str, *, at: int | None = None) -> builtins.list[BlameSpan]:
+        request = BlameRequest(self.name, path, at)
+        return await self._channel.ask("ws.blame", request, builtins.list[BlameSpan], slow=True)
+
+    async def revert(
+        self,
+        to: int | None = None,
+        *,
+        job: str | None = None,
+        force: bool = False,
+        labels: Mapping[str, str] = {},
     ) -> Commit | None:
-        request = WriteRequest(self.name, files, uuid.uuid4().hex, dict(labels))
-        return (await self._channel.ask("ws.write", request, Written)).commit
+        """Go back `to` a version, or undo one job's changes alone, as a new commit."""
+        return await self._remote.commit(
+            "revert", RevertRequest, labels, to=to, job=job, force=force
+        )
 
+    async def apply(
+        self, job: str, *, force: bool = False, labels: Mapping[str, str] = {}
+    ) -> Commit | None:
+        """Commit the changes that were set aside when a job was stopped or clashed."""
+        return await self._remote.commit("apply", ApplyRequest, labels, job=job, force=force)
 
-LogEntries = list[LogEntry]  # inside the class, `list` is its method
+    async def fork(
+        self, name: str, *, at: int | None = None, labels: Mapping[str, str] = {}
+    ) -> Commit | None:
+        """Start the workspace `name` from this one, without copying any contents."""
+        fork = Remote(self._channel, name)
+        return await fork.commit("fork", ForkRequest, labels, source=self.name, at=at)
+
+    async def export_git(self, local: LocalPath) -> int:
+        """Write a git repository with the whole history. Returns its number of commits."""
+        return await export_git(self._remote, Path(local))
+
+    async def delete(self) -> None:
+        """Remove its files and its history, for good."""
+        await self._remote.commit("delete", CommitRequest, {})

@@ -17,6 +17,7 @@ class Identity(Struct, frozen=True, kw_only=True):
     service_password: str
     system_password: str
     admin_key: str
+    keys: dict[str, str] = {}  # a copy of the other passwords, for the server to start with
     port: int | None = None  # the last one used, so that `NATS_URL` outlasts a restart
 
 

@@ -7,8 +7,11 @@ have the server write into another's.
 from pathlib import Path
 from typing import Any
 
+import msgspec
+
 from router.gateway import EVENT_SUBJECTS, REQUEST_SUBJECTS
-from router.principal import ACCOUNT_PREFIX, ADMIN
+from router.keys import ADMIN
+from router.principal import ACCOUNT_PREFIX
 from twolane._messages import PREFIX
 from twolane_app.identity import Identity
 
@@ -30,10 +33,22 @@ def server_config(identity: Identity, host: str, port: int, store: Path) -> dict
             _SYSTEM_ACCOUNT: {
                 "users": [{"user": SYSTEM_USER, "password": identity.system_password}]
             },
-            _SERVICE_ACCOUNT: _service_account(identity.service_password),
-            ADMIN: _principal_account(ADMIN, identity.admin_key),
+            **_accounts(identity),
         },
     }
+
+
+def accounts_text(identity: Identity) -> str:
+    """For a server of the operator's own, to `include` in its configuration."""
+    accounts = msgspec.json.format(msgspec.json.encode(_accounts(identity))).decode()
+    url = f"nats://{SERVICE_USER}:{identity.service_password}@HOST:PORT"
+    return f"# Then: twolane up --nats {url}\naccounts: {accounts}"
+
+
+def _accounts(identity: Identity) -> dict[str, Any]:
+    keys = identity.keys | {ADMIN: identity.admin_key}
+    principals = {name: _principal_account(name, key) for name, key in keys.items()}
+    return {_SERVICE_ACCOUNT: _service_account(identity.service_password), **principals}
 
 
 def _service_account(password: str) -> dict[str, Any]:
@@ -41,7 +56,7 @@ def _service_account(password: str) -> dict[str, Any]:
     a_day_and_more = {"response_threshold": "25h"}
     requests = [
         {"service": f"{ACCOUNT_PREFIX}.*.{subject}", **only_its_own}
-        | (a_day_and_more if subject == "run" else {})
+        | (a_day_and_more if subject != "jobs.>" else {})
         for subject in REQUEST_SUBJECTS
     ]
     events = [{"stream": f"{ACCOUNT_PREFIX}.*.{each}", **only_its_own} for each in EVENT_SUBJECTS]

@@ -6,15 +6,18 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from urllib.parse import urlsplit
 
 import anyio
 import msgspec
 from anyio.abc import TaskGroup
 from filelock import Timeout
 from msgspec import Struct
+from msgspec.structs import replace
 
 from router.gateway import serve_gateway
 from router.job_cleaner import clean_for_ever
+from router.keys import ADMIN, Key
 from router.presence import Presence
 from router.storage import Storage, open_storage
 from twolane import ServiceError
@@ -23,9 +26,10 @@ from twolane._home import Address, Home
 from twolane._job import LaneName
 from twolane_app.children import Child
 from twolane_app.configuration import Configuration, load_configuration
-from twolane_app.identity import Identity, load_identity
+from twolane_app.identity import Identity, load_identity, save_identity
 from twolane_app.idleness import wait_until_idle
 from twolane_app.nats_binary import ensure_nats_server
+from twolane_app.nats_config import SERVICE_USER
 from twolane_app.nats_server import DEFAULT_PORT, NatsServer, choose_port
 from twolane_app.preparation import CACHE_DIR, Report, load_edge_lane, prepare_heavy_lane
 from twolane_app.process_setup import run_process
@@ -103,16 +107,31 @@ class _Service(Struct):
             stop = _stop_signal(processes)
             if self.server:
                 await processes.start(self.server.supervise)
-            async with open_storage(url, "gateway", accounts=bool(self.server)) as storage:
+            async with open_storage(url, "gateway", accounts=self._has_accounts) as storage:
                 await storage.ensure()
                 await self._serve_until(stop, storage, url)
             if self.server:
                 await self.server.stop(within_s=30)
 
+    @property
+    def _has_accounts(self) -> bool:
+        return bool(self.server) or urlsplit(self.options.nats_url or "").username == SERVICE_USER
+
+    async def _apply_keys(self, keys: list[Key]) -> None:
+        """An operator's own server is theirs to reload, with what `keys accounts` then prints."""
+        identity = load_identity(self.home)
+        passwords = {key.name: key.password for key in keys if key.password}
+        if passwords != identity.keys:
+            save_identity(self.home, identity := replace(identity, keys=passwords))
+            if self.server:
+                self.server.configure(identity)
+                await self.server.reload()
+
     async def _serve_until(self, stop: anyio.Event, storage: Storage, url: str) -> None:
         retention, service = self.configuration.retention, self.configuration.service
         async with anyio.create_task_group() as tasks:
-            await tasks.start(serve_gateway, storage)
+            await tasks.start(serve_gateway, storage, self._apply_keys)
+            await self._apply_keys(await storage.roster.keys.all())
             tasks.start_soon(
                 clean_for_ever, storage, retention.days * 86400, int(retention.max_gb * 1e9)
             )
@@ -142,7 +161,7 @@ class _Service(Struct):
             orders = Orders(
                 lane=lane,
                 url=url,
-                accounts=bool(self.server),
+                accounts=self._has_accounts,
                 installation=self.identity.id,
                 configuration=self.configuration,
                 stands_in_for_edge="edge" not in self.options.lanes,
@@ -154,7 +173,9 @@ class _Service(Struct):
         return workers
 
     def _announce(self, url: str) -> None:
-        url = self.server.admin_url if self.server else url
+        if self._has_accounts:
+            parts = urlsplit(url)
+            url = f"{parts.scheme}://{ADMIN}:{self.identity.admin_key}@{parts.netloc.rpartition('@')[2]}"
         address = Address(url=url, pid=os.getpid(), automatic=self.options.automatic)
         self.home.write_private(self.home.address_file, msgspec.json.encode(address))
         print(READY, flush=True)

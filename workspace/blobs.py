@@ -43,6 +43,15 @@ class Blobs:
         self._cache[name] = data
         return data
 
+    async def secure(self, name: bytes, *, anew: bool) -> bool:
+        """Whether the chunk is stored. Written `anew`, it is safe from a sweep under way."""
+        subject = f"{self._prefix}.{name.hex()}"
+        if not anew:
+            return bool(await self.chunks.subjects(subject))
+        if stored := await self.chunks.last(subject):
+            await self.chunks.append(subject, stored.data)
+        return stored is not None
+
     async def write(self, data: bytes | AsyncIterable[bytes]) -> Content:
         if isinstance(data, bytes) and len(data) <= INLINE_BYTES:
             return Content(len(data), data)

@@ -1,12 +1,15 @@
 """The records of a workspace's log, as they are stored."""
 
 from enum import IntEnum
+from typing import TypeVar
 
 import msgspec
 from msgspec import Struct
 
 from twolane import ServiceError
 from workspace.entry import Content, Entry, Kind
+
+T = TypeVar("T")
 
 FORMAT = 1
 
@@ -17,13 +20,14 @@ class Effect(IntEnum):
     DELETED = 2
 
 
-class Edit(Struct, frozen=True, array_like=True):
+class Edit(Struct, frozen=True, array_like=True, omit_defaults=True):
     """One path's change. A commit spells out every path, directories included."""
 
     path: str
     effect: Effect
     entry: Entry | None
     of_directory: bool = False  # whether it adds or deletes a directory
+    before: Entry | None = None  # only where it is set aside, and its base version may be dropped
 
     @property
     def leaves_directory(self) -> bool:
@@ -35,6 +39,7 @@ class Author(Struct, frozen=True, omit_defaults=True):
     job: str | None = None
     lane: str | None = None
     labels: dict[str, str] = {}
+    action: str | None = None  # of a commit that no job made
 
 
 class Turn(Struct, frozen=True):
@@ -44,8 +49,18 @@ class Turn(Struct, frozen=True):
     until_s: float
 
 
+class Floor(Struct, frozen=True, array_like=True):
+    """The last record that was dropped. Every later one repeats it, so a reader needs only one."""
+
+    number: int = 0
+    version: int = 0
+    time_s: float = 0
+    deleted_at: int = 0  # the number at which the workspace was last deleted
+    is_deletion: bool = False
+
+
 class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
-    """The ending of a job or a direct write, or else a contender's `turn`."""
+    """The ending of a job or a direct write, or else a contender's `turn` or a new `floor`."""
 
     format: int
     previous: int  # the stream sequence of the record before
@@ -60,20 +75,22 @@ class Record(Struct, frozen=True, kw_only=True, omit_defaults=True):
     note: bytes = b""  # the writer's own: a job's result
     cached: list[str] = []  # paths that a container kept on its host, outside the versions
     turn: Turn | None = None
+    floor: Floor | None = None
 
 
 class _Stamp(Struct):
     format: int
 
 
-_decode_record = msgspec.msgpack.Decoder(Record).decode
+_decode_stamp = msgspec.msgpack.Decoder(_Stamp).decode
 decode_edits = msgspec.msgpack.Decoder(list[Edit]).decode
 encode = msgspec.msgpack.Encoder().encode
 
 
-def decode_record(data: bytes) -> Record:
-    require_known_format(msgspec.msgpack.decode(data, type=_Stamp).format, FORMAT)
-    return _decode_record(data)
+def decode_stamped(data: bytes, shape: type[T]) -> T:
+    """Anything stored with a `format`, which is checked first."""
+    require_known_format(_decode_stamp(data).format, FORMAT)
+    return msgspec.msgpack.decode(data, type=shape)
 
 
 def require_known_format(found: int, newest: int) -> None:

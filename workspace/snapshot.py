@@ -31,7 +31,7 @@ class ContentStore(Protocol):
 
 class VersionedTree(Tree, Protocol):
     def changes_since(self, version: int) -> Changes:
-        """What turns another version of the same workspace, older or newer, into this one."""
+        """What turns another version that this process has read, older or newer, into this one."""
 
 
 class EmptyTree:

@@ -1,7 +1,7 @@
 """The few things that twolane asks of a JetStream stream."""
 
 from collections.abc import AsyncGenerator
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from datetime import datetime
 from typing import Any
 
@@ -16,7 +16,7 @@ from twolane._connection import ApiError, request
 
 _API = "$JS.API"
 _NO_MESSAGE = 10037
-_REPLAY_SILENCE_S = 30
+_REPLAY_SILENCE_S = 1
 
 WRITE_ONCE = {"max_msgs_per_subject": 1, "discard": "new", "discard_new_per_subject": True}
 
@@ -37,6 +37,7 @@ class State(Struct, frozen=True):
     bytes: int
     first_seq: int
     last_seq: int
+    subjects: dict[str, int] = {}
 
 
 class _Floor(Struct, frozen=True):
@@ -49,6 +50,7 @@ class _Reply(Struct, frozen=True):
     message: Message | None = None
     state: State | None = None
     ack_floor: _Floor | None = None
+    total: int = 0
     num_pending: int = 0
     num_ack_pending: int = 0
 
@@ -102,21 +104,66 @@ class Stream:
         reply = await request(self.connection, f"{_API}.DIRECT.GET.{self.name}.{subject}")
         return None if reply.headers and "Status" in reply.headers else reply.data
 
-    async def replay(self, subject: str, first: int, last: int) -> AsyncGenerator[Message, None]:
-        """The subject's messages, up to one that is known to exist."""
+    async def replay(
+        self, subject: str, first: int, last: int, *, with_data: bool = True
+    ) -> AsyncGenerator[Message, None]:
+        """The subject's messages, up to one that is known to exist, or else to the newest."""
         start = ConsumerConfig(deliver_policy=DeliverPolicy.BY_START_SEQUENCE, opt_start_seq=first)
         subscription = await self.connection.jetstream().subscribe(
-            subject, stream=self.name, ordered_consumer=True, config=start
+            subject,
+            stream=self.name,
+            ordered_consumer=True,
+            config=start,
+            headers_only=not with_data,
         )
         try:
-            sequence = 0
+            sequence = first - 1
             while sequence < last:
-                message = await subscription.next_msg(_REPLAY_SILENCE_S)
+                try:
+                    message = await subscription.next_msg(_REPLAY_SILENCE_S)
+                except TimeoutError:
+                    if not await self.first_from(sequence + 1, subject):
+                        return  # the rest was removed meanwhile
+                    continue
                 sequence, stored_at = message.metadata.sequence.stream, message.metadata.timestamp
                 yield Message(message.subject, sequence, stored_at, message.data)
         finally:
             with anyio.move_on_after(1, shield=True), suppress(Exception):
                 await subscription.unsubscribe()
+
+    async def replay_all(
+        self, subject: str, first: int = 1, *, with_data: bool = True
+    ) -> AsyncGenerator[Message, None]:
+        """What is there now."""
+        if (last := await self.last(subject)) and last.seq >= first:
+            async with aclosing(
+                self.replay(subject, first, last.seq, with_data=with_data)
+            ) as found:
+                async for message in found:
+                    yield message
+
+    async def subjects(self, pattern: str = ">") -> list[str]:
+        found: list[str] = []
+        while True:
+            body = {"subjects_filter": pattern, "offset": len(found)}
+            reply = self._checked(await self._ask(f"STREAM.INFO.{self.name}", body))
+            page = reply.state.subjects if reply.state else {}
+            found += page
+            if not page or len(found) >= reply.total:
+                return found
+
+    async def first_since(self, time_s: float) -> int:
+        """The sequence from which on no message is older."""
+        state = await self.state()
+        low, high = max(state.first_seq, 1), state.last_seq + 1
+        while low < high:
+            middle = (low + high) // 2
+            message = await self.first_from(middle)
+            if message and message.time.timestamp() < time_s:
+                low = message.seq + 1
+            else:
+                high = middle
+        return low
 
     async def state(self) -> State:
         state = self._checked(await self._ask(f"STREAM.INFO.{self.name}")).state

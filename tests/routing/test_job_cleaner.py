@@ -1,9 +1,12 @@
+import msgspec
 import pytest
 
 from router.job_cleaner import clean
 from router.principal import CONSUMER
+from router.results import bare_result
 from router.storage import open_storage
 from tests.support.bare_nats import bare_nats_server
+from twolane import Status
 
 pytestmark = pytest.mark.anyio
 
@@ -25,7 +28,8 @@ async def test_old_jobs_go_but_never_one_that_has_not_ended(tmp_path, keep_s, ke
                 if job_id != "b":
                     await delivery.ack_sync()
             for job_id in "ca":  # the oldest job's result is the newest
-                await admin.results.append(admin.private("result", job_id), b"{}")
+                result = msgspec.json.encode(bare_result(job_id, Status.CANCELLED, None))
+                await admin.results.append(admin.private("result", job_id), result)
 
             await clean(storage, keep_s, keep_bytes)
             jobs = [each for each in "abc" if await admin.jobs.last(admin.public(f"jobs.{each}"))]
@@ -33,3 +37,4 @@ async def test_old_jobs_go_but_never_one_that_has_not_ended(tmp_path, keep_s, ke
             assert "".join([each for each in "abc" if await admin.result(each)]) == kept.replace(
                 "b", ""
             )
+            assert {each.job async for each in storage.audit.entries(None, 0)} == {"a", "c"}

@@ -2,6 +2,7 @@ import tomllib
 
 import pytest
 
+from router.keys import Key
 from router.profiles import resolve_profiles
 from twolane import Job, Limits, Packages, RequestError
 
@@ -24,7 +25,7 @@ limits = {timeout_s = 30}
 
 def applied(profile, is_admin=True, **fields):
     return PROFILES[profile].applied_to(
-        Job(language="python", code="", **fields), is_admin=is_admin
+        Job(language="python", code="", **fields), Key(name="admin" if is_admin else "other")
     )
 
 
@@ -66,7 +67,7 @@ def test_a_job_cannot_widen_it_and_is_told_the_setting(fields, setting):
 def test_the_default_profile_lets_admin_alone_choose_freely(fields, setting):
     job = applied("default", **fields)
     assert {name: getattr(job, name) for name in fields} == fields
-    with pytest.raises(RequestError, match=setting):
+    with pytest.raises(RequestError, match=setting.removesuffix("s")):
         applied("default", is_admin=False, **fields)
 
 

@@ -48,7 +48,7 @@ async def commit(store, name, changes):
     workspace = store.workspace(name)
     base = await workspace.snapshot()
     entries = {path: await entry_of(store, value) for path, value in changes.items()}
-    edits = await workspace.edits_for(entries, base)
+    edits = await workspace.edits_for(entries, base.base)
     key = uuid.uuid4().hex
     await workspace.end(Ending(key=key, author=Author("t"), base_version=base.version, edits=edits))
     return await workspace.snapshot()

@@ -1,13 +1,16 @@
 import asyncio
+import math
 import random
+import time
 
 import pytest
 
 from tests.support.attempts import commit, entry_of
 from tests.support.service import new_name
-from twolane import ServiceError
+from twolane import RequestError, ServiceError
 from twolane._connection import open_connection
 from workspace.entry import CHUNK_BYTES, DIRECTORY, INLINE_BYTES, Kind, Reads
+from workspace.pruning import prune
 from workspace.record import Author, Record, encode
 from workspace.store import Store
 from workspace.workspace import Clash, Ending
@@ -25,7 +28,7 @@ async def other(nats_url):
 
 async def bid(store, name, base, changes, key=None, **fields):
     entries = {path: await entry_of(store, value) for path, value in changes.items()}
-    edits = await store.workspace(name).edits_for(entries, base)
+    edits = await store.workspace(name).edits_for(entries, base.base)
     return await store.workspace(name).end(
         Ending(
             key=key or new_name(),
@@ -154,3 +157,51 @@ async def test_a_record_from_a_newer_release_is_refused_and_not_misread(store):
     await store.blobs.chunks.append(f"_twolane.v1.log.{name}", encode(record))
     with pytest.raises(ServiceError, match="Upgrade"):
         await store.snapshot(name)
+
+
+async def test_a_process_that_fell_behind_the_floor_carries_on(store, other):
+    name = new_name()
+    stale = await commit(other, name, {"old": "1", "kept": "1"})
+    for number in range(12):
+        await commit(store, name, {"old": None, "n": str(number)})
+    assert await prune(store.workspace(name).log, 11, math.inf) == 11
+    assert isinstance(await bid(other, name, stale, {"x": "1"}), Clash)
+    fresh = await commit(other, name, {"y": "1"})
+    assert (fresh.version, contents(fresh)) == (14, {"kept": "1", "n": "11", "y": "1"})
+    assert fresh.base.changes_since(1)["old"] is None
+    assert contents(await other.snapshot(name, 11))["n"] == "9"
+    with pytest.raises(RequestError, match="11 to 14"):
+        await other.snapshot(name, 10)
+
+
+async def test_a_job_whose_ending_was_dropped_does_not_commit_again(store, other):
+    name, accepted_s = new_name(), time.time()
+    await bid(store, name, await store.snapshot(name), {"f": "1"}, "job")
+    await prune(store.workspace(name).log, 1, math.inf)
+
+    async def has_result():
+        return True
+
+    again = {"since_s": accepted_s, "has_ended": has_result}
+    assert (
+        await bid(other, name, await other.snapshot(name), {"g": "1"}, "job", **again)
+    ).commit is None
+    assert (await store.snapshot(name)).version == 1
+
+
+async def test_a_new_process_starts_from_a_checkpoint_and_reads_further_back_if_it_must(
+    store, other, monkeypatch
+):
+    for module in ("log", "workspace"):
+        monkeypatch.setattr(f"workspace.{module}.CHECKPOINT_EVERY", 10)
+    name, accepted_s = new_name(), time.time()
+    first = await bid(store, name, await store.snapshot(name), {"f": "first"}, "job")
+    for number in range(24):
+        await commit(store, name, {"n": str(number)})
+    snapshot = await other.snapshot(name)
+    assert (contents(snapshot), other.workspace(name).log.start.version) == (
+        {"f": "first", "n": "23"},
+        20,
+    )
+    assert await bid(other, name, snapshot, {"g": "1"}, "job", since_s=accepted_s) == first
+    assert contents(await other.snapshot(name, 3))["n"] == "1"

@@ -6,7 +6,17 @@ import sys
 import typer
 
 from twolane import RequestError, TwolaneError
-from twolane_app.cli import bench, images, jobs, operation, secrets, workspaces
+from twolane_app.cli import (
+    bench,
+    history,
+    images,
+    jobs,
+    keys,
+    operation,
+    records,
+    secrets,
+    workspaces,
+)
 from twolane_app.cli.terminal import complain
 
 app = typer.Typer(
@@ -15,8 +25,10 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (jobs.commands, operation.commands, bench.commands):
+for commands in (jobs.commands, operation.commands, records.commands, bench.commands):
     app.add_typer(commands)
+workspaces.commands.add_typer(history.commands)
+app.add_typer(keys.commands, name="keys")
 app.add_typer(workspaces.commands, name="ws")
 app.add_typer(secrets.commands, name="secrets")
 app.add_typer(images.commands, name="image")

@@ -13,6 +13,7 @@ import typer
 import twolane
 from twolane import RequestError, Result, Status
 from twolane_app.cli.echo import STREAMS, Echo
+from twolane_app.cli.folder_run import FolderRun
 from twolane_app.cli.terminal import Json, as_text, complain, pairs, print_json, report, text_of
 
 commands = typer.Typer()
@@ -51,6 +52,12 @@ def run(
     language: Language = None,
     code: Code = None,
     workspace: InWorkspace = None,
+    folder: Annotated[
+        Path | None, typer.Option("--dir", help="Send this folder in, and bring its changes back.")
+    ] = None,
+    at: Annotated[
+        int | None, typer.Option(min=0, metavar="VERSION", help="Commits nothing.")
+    ] = None,
     lane: Lane = None,
     stdin: Annotated[
         typer.FileBinaryRead | None, typer.Option(help="A file to give as stdin; - for our own.")
@@ -77,6 +84,7 @@ def run(
         **_program(list(words or []), language, code),
         "id": job_id or uuid.uuid4().hex,
         "workspace": workspace,
+        "at": at,
         "lane": lane,
         "stdin": stdin and text_of(stdin.read(), "The input"),
         "env": pairs("--env", env),
@@ -92,6 +100,9 @@ def run(
         job["input"] = _parsed_input(input_json)
     echo = Echo()
     with twolane.connect_sync() as client:
+        folder_run = FolderRun(client, folder, workspace) if folder else None
+        if folder_run:
+            folder_run.send(job, Path(words[0]) if words and code is None else None)
         try:
             result = client.run(job, on_output=None if as_json else echo.hear)
         except KeyboardInterrupt:
@@ -103,6 +114,8 @@ def run(
             if input_json is not None and result.status is Status.SUCCEEDED:
                 print_json(result.value)
             _describe(result)
+        if folder_run:
+            folder_run.receive(result)
     raise typer.Exit(_exit_code(result))
 
 

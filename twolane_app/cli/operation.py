@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
+import twolane
 from twolane._autostart import local_service_url
 from twolane._home import Home
 from twolane._job import LaneName
+from twolane_app.cli.keys import url_for
 from twolane_app.cli.terminal import Json, choices, print_json, report
 
 commands = typer.Typer()
@@ -80,9 +82,17 @@ def down() -> None:
 
 
 @commands.command()
-def env(as_json: Json = False) -> None:
+def env(
+    principal: Annotated[
+        str | None, typer.Option("--as", metavar="NAME", help="With this key.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
     """Print the variables that point other programs at the service: eval "$(twolane env)"."""
     variables = {"NATS_URL": local_service_url()}
+    if principal not in (None, "admin"):
+        with twolane.connect_sync(variables["NATS_URL"]) as client:
+            variables["NATS_URL"] = url_for(client.keys.show(principal or ""))
     if as_json:
         print_json(variables)
     else:

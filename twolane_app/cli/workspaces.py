@@ -11,7 +11,7 @@ import typer
 
 import twolane
 from twolane import Commit, LogEntry, SyncWorkspace
-from twolane_app.cli.terminal import Json, as_text, pairs, print_json, report
+from twolane_app.cli.terminal import Json, as_text, pairs, print_json, print_table, report
 
 commands = typer.Typer(help="Read and write workspaces.", no_args_is_help=True)
 
@@ -34,12 +34,12 @@ def print_commit(commit: Commit | None, as_json: bool) -> None:
         print_json(commit)
     elif commit:
         print(f"{commit.workspace} is at version {commit.version}:")
-        _print_changes(commit)
+        print_changes(commit)
     else:
         print("Nothing changed.")
 
 
-def _print_changes(commit: Commit | LogEntry) -> None:
+def print_changes(commit: Commit | LogEntry) -> None:
     shown = commit.changes[:_CHANGES_SHOWN]
     for change in shown:
         print(f"    {change.kind:9}{as_text(change.path)}")
@@ -52,12 +52,15 @@ def put(
     name: Name,
     local: Annotated[Path, typer.Argument(help="A local file or folder.")],
     path: Annotated[str | None, typer.Argument(help="Where it goes in the workspace.")] = None,
+    delete: Annotated[bool, typer.Option("--delete", help="Remove what the folder lacks.")] = False,
     label: Labels = None,
     as_json: Json = False,
 ) -> None:
     """Commit a local file, or a folder's contents."""
     with opened(name) as workspace:
-        print_commit(workspace.put(local, path, labels=pairs("--label", label)), as_json)
+        print_commit(
+            workspace.put(local, path, delete=delete, labels=pairs("--label", label)), as_json
+        )
 
 
 @commands.command()
@@ -76,7 +79,7 @@ def get(
 def cat(name: Name, path: Inside, at: At = None) -> None:
     """Print a file."""
     with opened(name) as workspace:
-        sys.stdout.buffer.write(workspace.read(path, at=at))
+        sys.stdout.buffer.writelines(workspace.stream(path, at=at))
 
 
 @commands.command()
@@ -101,22 +104,34 @@ def ls(
 
 
 @commands.command()
-def log(
+def rm(
     name: Name,
-    limit: Annotated[int | None, typer.Option("--limit", "-n", min=1)] = None,
+    paths: Annotated[list[str], typer.Argument(help="Files or directories.")],
+    label: Labels = None,
     as_json: Json = False,
 ) -> None:
-    """Show the commits, newest first."""
+    """Remove files, as a new commit."""
     with opened(name) as workspace:
-        commits = workspace.log(limit=limit)
+        print_commit(workspace.remove(*paths, labels=pairs("--label", label)), as_json)
+
+
+@commands.command("list")
+def names(as_json: Json = False) -> None:
+    """Show the workspaces."""
+    with twolane.connect_sync() as client:
+        found = client.workspaces()
     if as_json:
-        print_json(commits)
-        return
-    if not commits:
-        report(f"{name} has no commits.")
-    for commit in commits:
-        source = f"job {commit.job} ({commit.lane})" if commit.job else "written directly"
-        labels = "".join(f"  {key}={value}" for key, value in commit.labels.items())
-        time = commit.time[:19].replace("T", " ")
-        print(as_text(f"v{commit.version}  {time} UTC  {commit.principal}  {source}{labels}"))
-        _print_changes(commit)
+        print_json(found)
+    else:
+        print_table(["name", "version"], ([each.name, str(each.version)] for each in found))
+
+
+@commands.command()
+def delete(
+    name: Name, yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask.")] = False
+) -> None:
+    """Remove a workspace and its history, for good."""
+    if not yes:
+        typer.confirm(f"Delete {name} and all its history?", abort=True)
+    with opened(name) as workspace:
+        workspace.delete()

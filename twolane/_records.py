@@ -1,0 +1,40 @@
+"""What the service tells its operator."""
+
+from msgspec import Struct
+
+
+class KeyInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    revoked: bool
+    read: list[str]
+    write: list[str]
+    profiles: list[str]
+    secrets: list[str]
+    password: str | None  # with `name` as the user; absent from a listing
+
+
+class AuditEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
+    time: str  # RFC 3339, in UTC
+    principal: str
+    event: str  # job, commit, refusal, key, secret or gc
+    detail: str
+    job: str | None = None
+    workspace: str | None = None
+    version: int | None = None
+    lane: str | None = None
+    labels: dict[str, str] = {}
+    cpu_ms: float = 0
+    container_ms: float = 0
+
+
+class UsageTotal(Struct, frozen=True, kw_only=True):
+    group: str | None  # None for the jobs that have no such workspace or label
+    jobs: int
+    cpu_ms: float
+    container_ms: float
+
+
+class Collected(Struct, frozen=True, kw_only=True):
+    commits: int
+    chunks: int
+    bytes: int

@@ -1,0 +1,102 @@
+"""`twolane keys`."""
+
+from typing import Annotated
+from urllib.parse import urlsplit
+
+import typer
+
+import twolane
+from twolane import KeyInfo
+from twolane._autostart import service_url
+from twolane._home import Home
+from twolane_app.cli.terminal import Json, print_json, print_table
+
+commands = typer.Typer(help="Give others keys, and say what each may do.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The principal.")]
+Grants = Annotated[
+    list[str] | None, typer.Option(metavar="WORKSPACE[:PATH]", help="May be a pattern.")
+]
+Names = Annotated[list[str] | None, typer.Option(metavar="NAME")]
+
+
+def url_for(key: KeyInfo) -> str:
+    url = urlsplit(service_url())
+    return f"{url.scheme}://{key.name}:{key.password}@{url.netloc.rpartition('@')[2]}"
+
+
+def _print_keys(keys: list[KeyInfo]) -> None:
+    rows = (
+        [
+            key.name + " (revoked)" * key.revoked,
+            *map(" ".join, (key.read, key.write, key.profiles, key.secrets)),
+        ]
+        for key in keys
+    )
+    print_table(["name", "reads", "writes", "profiles", "secrets"], rows)
+
+
+def _print_key(key: KeyInfo, as_json: bool, *, is_new: bool) -> None:
+    if as_json:
+        print_json(key)
+    elif is_new:
+        print(f"export NATS_URL={url_for(key)}")
+    else:
+        _print_keys([key])
+
+
+def _add_command(action: str, summary: str) -> None:
+    @commands.command(action, help=summary)
+    def change(
+        name: Name,
+        read: Grants = None,
+        write: Grants = None,
+        profile: Names = None,
+        secret: Names = None,
+        as_json: Json = False,
+    ) -> None:
+        named = {
+            "read": read or [],
+            "write": write or [],
+            "profiles": profile or [],
+            "secrets": secret or [],
+        }
+        with twolane.connect_sync() as client:
+            _print_key(getattr(client.keys, action)(name, **named), as_json, is_new=action == "add")
+
+
+_add_command("add", "Make a key, and print the URL that holds it.")
+_add_command("grant", "Let a principal do more.")
+_add_command("withdraw", "Take grants back.")
+
+
+@commands.command("list")
+def show(as_json: Json = False) -> None:
+    """Show the principals and their grants."""
+    with twolane.connect_sync() as client:
+        (print_json if as_json else _print_keys)(client.keys.list())
+
+
+@commands.command()
+def rotate(name: Name, as_json: Json = False) -> None:
+    """Replace a key, and close the connections made with the old one."""
+    with twolane.connect_sync() as client:
+        _print_key(client.keys.rotate(name), as_json, is_new=True)
+
+
+@commands.command()
+def revoke(name: Name, as_json: Json = False) -> None:
+    """End a key and its grants. Its jobs that have not started are rejected."""
+    with twolane.connect_sync() as client:
+        _print_key(client.keys.revoke(name), as_json, is_new=False)
+
+
+@commands.command()
+def accounts() -> None:
+    """Print the accounts to configure in a NATS server of your own. They hold passwords."""
+    from twolane_app.identity import load_identity
+    from twolane_app.nats_config import accounts_text
+
+    home = Home()
+    home.create()
+    print(accounts_text(load_identity(home)))
