@@ -5,8 +5,9 @@ BIN := .venv/bin
 demo: setup
 	$(BIN)/python examples/demo.py
 
+# Many tests mostly wait, so more workers than cores pays. Those of one file share a service.
 test: setup lint
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-full: test
 	$(BIN)/pytest -m slow
