@@ -21,7 +21,7 @@ async def targets() -> AsyncIterator[Target]:
         for group in (_starting, _waiting, _metering, _files, _soak):
             async for target in group(rig):
                 yield target
-    async with open_rig(configuration="[edge]\nworkers = 1") as rig:
+    async with open_rig(edge={"workers": 1}) as rig:
         yield await _behind_a_loop(rig)
 
 

@@ -19,7 +19,7 @@ _SUSTAINED_JOBS = 40
 
 async def targets() -> AsyncIterator[Target]:
     for group in (_starting, _sustained, _many_files, _big_file):
-        async with open_rig(configuration="[edge]\nworkers = 1") as rig:
+        async with open_rig(edge={"workers": 1}) as rig:
             async for target in group(rig):
                 yield target
 

@@ -22,6 +22,7 @@ class CheckoutShelf:
         self._directory = directory
         self._labels = labels
         self._kept = inherited
+        self._changed_at: dict[Holder | None, float] = {}  # of the caches of checkouts that went
 
     def blank(self) -> Checkout:
         return Checkout(self._directory, self._labels)
@@ -67,6 +68,11 @@ class CheckoutShelf:
                 staying.add(each)
         going = [each for each in free if each not in staying]
         self._kept = [each for each in self._kept if each.leased or each in staying]
+        for each in (each for each in going if not each.spoiled):
+            earlier = self._changed_at.get(each.holder, 0)
+            self._changed_at[each.holder] = max(earlier, each.cache.changed_at)
+        holders = {each.holder for each in self._kept}
+        self._changed_at = {key: at for key, at in self._changed_at.items() if key in holders}
         return going
 
     def _is_wanted(self, checkout: Checkout) -> bool:
@@ -82,6 +88,8 @@ class CheckoutShelf:
         if checkout.spoiled:
             return False
         own = checkout.cache
+        if own.paths and own.changed_at < self._changed_at.get(checkout.holder, 0):
+            return False
         latest = max((each.cache for each in self._of(checkout.holder)), key=lambda c: c.changed_at)
         return own.changed_at == latest.changed_at or not (own.paths or latest.paths)
 

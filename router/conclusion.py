@@ -134,7 +134,8 @@ class Conclusion(Struct, kw_only=True):
                 outcome.status, outcome.error = Status.FAILED, Error(refusal.code, refusal.message)
         if job.outputs:
             snapshot = self.attempt.snapshot
-            fields |= await artifact_fields(job.outputs, snapshot, outcome.changes, *keeping)
+            changes, _ = self.attempt.persistence.sift(outcome.changes, snapshot.base)
+            fields |= await artifact_fields(job.outputs, snapshot, changes, self.veil, *keeping)
         return fields
 
     async def _writes(self, *, can_wait: bool) -> tuple[Writes, list[Uncommitted]]:

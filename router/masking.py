@@ -115,14 +115,17 @@ class MaskedContents:
 class Veil:
     """All three, for one attempt."""
 
-    def __init__(self, secrets: Iterable[str], output: Output, contents: ContentStore) -> None:
+    def __init__(self, secrets: list[str], output: Output, contents: ContentStore) -> None:
         self.mask = Mask(secrets)
+        # Our messages quote a program's last lines, and host names in lower case.
+        lines = [line for secret in secrets for line in secret.splitlines() if len(line) >= 4]
+        self._in_messages = Mask([*secrets, *lines, *map(str.lower, secrets)])
         self.output = MaskedOutput(output, self.mask)
         self.contents = MaskedContents(contents, self.mask)
 
     def over(self, result: Result) -> Result:
         """Masks the words in which a program's own choices, such as a file's name, can appear."""
-        text = self.mask.json
+        text = self._in_messages.json
         return replace(
             result,
             error=result.error and replace(result.error, message=text(result.error.message)),

@@ -11,6 +11,7 @@ from router.admission import check_environment, check_packages
 from router.budgets import check_limits, default_limits
 from router.hosts import HostRule
 from router.keys import Key
+from router.secret_store import check_secret_name
 from twolane import Job, Limits, Packages, RequestError
 from twolane._job import NAME_RULE, is_name
 from workspace.paths import clean_path
@@ -121,7 +122,7 @@ def _inherited(name: str, written: dict[str, dict[str, Any]]) -> dict[str, Any]:
     line = [name]
     while line[-1] != DEFAULT:
         parent = written[line[-1]].get("inherits", DEFAULT)
-        if parent not in written or parent in line:
+        if not isinstance(parent, str) or parent not in written or parent in line:
             raise ValueError(f"it inherits {parent!r}, which is unknown or inherits it in turn")
         line.append(parent)
     settings: dict[str, Any] = {}
@@ -140,6 +141,10 @@ def _checked(profile: Profile) -> Profile:
         raise ValueError(f"a profile's name is {NAME_RULE}")
     for host in profile.allow_hosts or ():
         HostRule.parse(host)
+    for secret in profile.secrets or ():
+        check_secret_name(secret)
+    if "" in map(clean_path, profile.ignored + profile.cached):
+        raise ValueError("the whole workspace cannot be ignored or cached")
     check_environment(profile.env)
     check_packages(profile.packages)
     for limits in (profile.limits, profile.max_limits):

@@ -55,7 +55,12 @@ async def value_fields(
 
 
 async def artifact_fields(
-    patterns: list[str], snapshot: Snapshot, changes: Changes, attachments: Tickets, principal: str
+    patterns: list[str],
+    snapshot: Snapshot,
+    changes: Changes,
+    veil: Veil | None,
+    attachments: Tickets,
+    principal: str,
 ) -> dict[str, Any]:
     patterns = [f"{pattern}/**" for pattern in patterns]  # a directory stands for all in it
     found = dict(each for pattern in patterns for each in _matching(pattern, snapshot, changes))
@@ -71,6 +76,8 @@ async def artifact_fields(
         if len(artifacts) == _MAX_ARTIFACTS or content.size > room or listed > listing_room:
             continue
         room, listing_room = room - content.size, listing_room - listed
+        if veil and path not in changes:  # what the job wrote was masked as it was stored
+            content = await veil.contents.write(snapshot.contents.stream(content))
         extension = posixpath.splitext(path)[1].lower()
         media_type = _MEDIA_TYPES.get(extension, "application/octet-stream")
         artifact = Artifact(path=path, media_type=media_type, size=content.size)

@@ -38,7 +38,9 @@ async def terms_for(job: Job, sender: Principal, station: Station) -> Terms:
     if not (profile := station.profiles.get(job.profile or DEFAULT)):
         known = ", ".join(sorted(station.profiles))
         raise RequestError(
-            "unknown_profile", f"There is no profile {job.profile}. There are: {known}."
+            "unknown_profile",
+            f"There is no profile {job.profile}. There are: {known}. "
+            "A change to twolane.toml takes a restart: `twolane down`.",
         )
     if not (key.is_admin or profile.name in (DEFAULT, *key.profiles)):
         raise key.refusal(f"use the profile {profile.name}", f"--profile {profile.name}")
@@ -87,7 +89,7 @@ def attempt_under(
         output=output,
         cancelled=cancelled,
         on_trial=on_trial,
-        principal=f"{terms.key.cache_name(job.workspace or '')}/{life}",
+        principal=f"{terms.key.cache_name(job.workspace or '')}/{life}/{sorted(profile.cached)}",
         setup=Setup(
             root=profile.user == "root", start_script=profile.start, runtime=profile.runtime
         ),

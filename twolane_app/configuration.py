@@ -1,5 +1,7 @@
 """`twolane.toml`, in the home. Every setting is optional."""
 
+import difflib
+import re
 import tomllib
 from typing import Annotated, Any
 
@@ -8,7 +10,7 @@ from msgspec import Meta, Struct
 
 from heavy_runtime.images.settings import ImageSettings
 from router.hosts import HostRule
-from router.profiles import resolve_profiles
+from router.profiles import Profile, resolve_profiles
 from router.rules import Rule
 from twolane import RequestError, ServiceError
 from twolane._home import Home
@@ -67,10 +69,35 @@ class Configuration(Table, frozen=True):
 
 
 def load_configuration(home: Home) -> Configuration:
+    return msgspec.convert(read_configuration(home), Configuration)
+
+
+def read_configuration(home: Home) -> dict[str, Any]:
+    """As it is written, once checked."""
     file = home.path / "twolane.toml"
-    if not file.exists():
-        return Configuration()
     try:
-        return msgspec.convert(tomllib.loads(file.read_text("utf-8-sig")), Configuration)
+        written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        msgspec.convert(written, Configuration)
+        return written
     except (ValueError, OSError, RequestError) as error:
-        raise ServiceError("invalid_configuration", f"{file} cannot be used: {error}") from None
+        message = f"{file} cannot be used: {error}.{_hint(str(error))}"
+        raise ServiceError("invalid_configuration", message) from None
+
+
+def _hint(fault: str) -> str:
+    """The nearest name or value that the file's schema has, at any level."""
+    if not (typed := re.search(r"unknown field `(.*?)`|Invalid enum value '(.*?)'", fault)):
+        return ""
+    tables = msgspec.json.schema_components([Configuration, Profile])[1].values()
+    fields = [field for table in tables for field in table["properties"].items()]
+    if typed[1] is not None:
+        (nearest,) = difflib.get_close_matches(typed[1].lower(), [name for name, _ in fields], 1, 0)
+        return f" Did you mean `{nearest}`?"
+    named = (schema for name, schema in fields if fault.endswith(f".{name}`"))
+    choices = [
+        it
+        for schema in named
+        for part in schema.get("anyOf", [schema])
+        for it in part.get("enum", ())
+    ]
+    return f" Use one of: {', '.join(choices)}."

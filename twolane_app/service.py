@@ -188,16 +188,13 @@ def _cores() -> int:
 def _stop_signal(everything: TaskGroup) -> anyio.Event:
     stop = anyio.Event()
 
-    def on_signal() -> None:
+    def on_signal(number: int) -> None:
         if stop.is_set():
             everything.cancel_scope.cancel()
-        else:
-            with suppress(OSError):  # the terminal may be gone
-                print(
-                    "Letting running jobs finish. Press Ctrl-C again to stop now.", file=sys.stderr
-                )
-            stop.set()
+        elif number == signal.SIGINT:
+            print("Letting running jobs finish. Press Ctrl-C again to stop now.", file=sys.stderr)
+        stop.set()
 
     for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        asyncio.get_running_loop().add_signal_handler(number, on_signal)
+        asyncio.get_running_loop().add_signal_handler(number, on_signal, number)
     return stop

@@ -1,7 +1,11 @@
+from unittest.mock import Mock
+
 from hypothesis import given
 from hypothesis import strategies as st
 
-from router.masking import Mask, MaskedOutput
+from router.masking import Mask, MaskedOutput, Veil
+from router.results import bare_result
+from twolane import Error, Status
 
 
 class Sink(bytearray):
@@ -27,3 +31,9 @@ def test_output_that_cannot_begin_a_secret_is_not_held_back():
     sink = Sink()
     MaskedOutput(sink, Mask(["token"])).write("stdout", b"a line\nto")
     assert sink == b"a line\n"
+
+
+def test_a_message_that_quotes_part_of_a_secret_hides_it():
+    veil = Veil(["first line\r\nSecond line", "ToKen"], Sink(), Mock())
+    result = bare_result("j", Status.SETUP_FAILED, Error("c", "Second line, token.invalid"))
+    assert veil.over(result).error.message == "***, ***.invalid"

@@ -35,3 +35,9 @@ async def test_a_directory_and_half_a_character_come_back(client, lane):
         export default () => ["😀".slice(0, 1), "😀", "\\\\ud800"]"""
     result = await client.run(language="js", code=code, lane=lane, input=0, outputs=["o"])
     assert (result.value, result.artifacts[0].path) == (["\ufffd", "😀", "\\ud800"], "o/a")
+
+
+async def test_an_ignored_path_is_no_artifact_in_either_lane(client, lane):
+    code = "import os; os.mkdir('__pycache__'); open('__pycache__/a', 'w'); open('b', 'w')"
+    result = await client.run(language="python", code=code, lane=lane, outputs=["**"])
+    assert [each.path for each in result.artifacts] == ["b"]

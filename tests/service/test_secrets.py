@@ -76,3 +76,8 @@ def test_the_commands(service):
     assert service.cli("run", "--secret", "PIPED", "-l", "js", "-c", code).stdout == "8\n"
     service.cli("secrets", "rm", "PIPED")
     assert "PIPED" not in service.cli("secrets", "list").stdout.split()
+
+
+async def test_a_file_that_held_the_secret_already_is_masked_too(run, client, name, secret):
+    await client.workspace(name).write("f", f"<{secret[1]}>")
+    assert (await run("", workspace=name, outputs=["f"])).artifacts[0].data == b"<***>"

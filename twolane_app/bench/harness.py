@@ -3,17 +3,20 @@
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
+from typing import Any
 
 import anyio.to_thread
 from msgspec import Struct
 
 import twolane
 from twolane import Client
+from twolane._home import Home
 from twolane_app.bench.measurement import Plan, lane_routes, measure
 from twolane_app.bench.private_service import private_service
 from twolane_app.bench.slow_api import slow_api
 from twolane_app.bench.summary import Prices, Summary, summarise
 from twolane_app.bench.workloads import Workload, built_in
+from twolane_app.configuration import load_configuration
 
 
 class Rig(Struct, frozen=True):
@@ -24,11 +27,12 @@ class Rig(Struct, frozen=True):
 
 
 @asynccontextmanager
-async def open_rig(url: str | None = None, configuration: str = "") -> AsyncIterator[Rig]:
+async def open_rig(url: str | None = None, **settings: dict[str, Any]) -> AsyncIterator[Rig]:
     async with AsyncExitStack() as stack:
         api, pid = await stack.enter_async_context(slow_api()), None
         if url is None:
-            service = private_service(f'{configuration}\n[egress]\nallow_private = ["{api}"]')
+            allowed = [*load_configuration(Home()).egress.allow_private, api]
+            service = private_service(settings | {"egress": {"allow_private": allowed}})
             address = await anyio.to_thread.run_sync(stack.enter_context, service)
             url, pid = address.url, address.pid
         yield Rig(await stack.enter_async_context(twolane.connect(url)), api, url, pid)

@@ -21,6 +21,7 @@ class Observation(Struct, frozen=True, kw_only=True):
     """What a route says of one job. A peer says only whether it worked."""
 
     completed: bool
+    error: str | None = None
     lane: str | None = None
     wall_ms: float = 0
     cpu_ms: float = 0
@@ -75,6 +76,7 @@ def _observed(result: Result) -> Observation:
     )
     return Observation(
         completed=result.error is None,
+        error=result.error.message if result.error else None,
         lane=result.lane,
         wall_ms=result.usage.wall_ms,
         cpu_ms=result.usage.cpu_ms,

@@ -21,6 +21,7 @@ class Figures(Struct, frozen=True, kw_only=True):
     route: str
     jobs: int
     incomplete: int
+    first_error: str | None
     p50_ms: float | None
     p95_ms: float | None
     p99_ms: float | None
@@ -47,6 +48,8 @@ def summarise(workload: Workload, series: dict[str, Series], prices: Prices | No
     count = len(workload.jobs)
     routes = {name: _figures(name, each, count, prices) for name, each in series.items()}
     results = {lane: _fingerprints(series.get(lane, Series()).samples) for lane in LANES}
+    for sample in series.get("auto", Series()).samples:  # unlike the edge, it may not give up
+        results["auto"][sample.job].add(sample.seen.fingerprint)
     unsteady = [job for job in range(count) if len(results["heavy"][job]) > 1]
     differing = [
         job
@@ -82,6 +85,7 @@ def _figures(route: str, series: Series, job_count: int, prices: Prices | None) 
         route=route,
         jobs=len(series.samples),
         incomplete=len(series.samples) - len(done),
+        first_error=next(filter(None, (each.seen.error for each in series.samples)), None),
         p50_ms=percentile(times, 50),
         p95_ms=percentile(times, 95),
         p99_ms=percentile(times, 99),

@@ -14,7 +14,8 @@ def table_of(summary: Summary) -> tuple[list[str], list[list[str]]]:
 
 def notes_on(summary: Summary) -> list[str]:
     notes = [
-        f"{each.incomplete} of {each.jobs} runs by {each.route} did not complete, and are left out."
+        f"{each.incomplete} of {each.jobs} runs by {each.route} did not complete and are left out. "
+        f"{each.first_error or ''}"
         for each in summary.routes
         if each.incomplete
     ]

@@ -58,6 +58,8 @@ def bench(
 
     if (cpu_price is None) != (container_price is None):
         raise RequestError("invalid_option", "Give both --cpu-price and --container-price.")
+    if html:
+        html.touch()  # rather than fail after the whole run
     by_default = [] if jobs else list(workloads.NAMES)
     benchmark = Benchmark(
         url=url,
@@ -99,4 +101,4 @@ def print_summaries(summaries: list[Summary]) -> None:
     for summary in summaries:
         typer.secho(as_text(summary.workload), bold=True)
         print_table(*table_of(summary))
-        sys.stdout.write("".join(f"{note}\n" for note in notes_on(summary)) + "\n")
+        sys.stdout.write("".join(f"{as_text(note)}\n" for note in notes_on(summary)) + "\n")

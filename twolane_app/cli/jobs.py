@@ -178,6 +178,10 @@ def _parsed_input(text: str) -> Any:
 
 
 def _describe(result: Result) -> None:
+    for artifact in result.artifacts:
+        complain(f"The artifact {artifact.path} is in the result that --json prints.")
+    for left in (each for each in result.uncommitted if each.reason == "ignored"):
+        complain(f"{left.path} was written, but is ignored and not kept.")
     for refusal in result.refused_hosts:
         complain(refusal.message)
     if result.error:

@@ -1,0 +1,42 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import twolane
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(
+    ("page", "printed"),
+    [
+        ("README.md", "edge needs nothing that the edge lacks\nheavy 42\n"),
+        ("docs/client.md", "succeeded b'HELLO'\n"),
+        ("docs/subjects.md", "42\n\n"),
+    ],
+)
+def test_a_pages_example_runs(service, page, printed):
+    (example,) = re.findall(r"```python\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
+    env = service.env | {"NATS_URL": service.url}
+    assert subprocess.check_output([sys.executable, "-c", example], env=env, text=True) == printed
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_a_pages_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+        anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
+        assert not anchor or anchor in anchors, (file, anchor)
+
+
+def test_the_blocking_client_has_all_that_the_async_one_has():
+    for blocking, original in (
+        (twolane.SyncClient, twolane.Client),
+        (twolane.SyncWorkspace, twolane.Workspace),
+    ):
+        assert {name for name in dir(original) if name[0] != "_"} <= set(dir(blocking))
