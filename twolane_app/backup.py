@@ -1,5 +1,6 @@
 """All of an installation's state, as one tar file."""
 
+import itertools
 import os
 import signal
 import tarfile
@@ -25,10 +26,12 @@ def back_up(home: Home, destination: Path) -> None:
             f"{home.path} holds no jobs or workspaces. "
             "With a NATS server of your own, back up that.",
         )
-    draft = destination.with_name(f"{destination.name}.partial")
+    _check_destination(home, destination)
+    # For its owner only, as it holds keys and secrets.
+    descriptor, draft_name = tempfile.mkstemp(".partial", ".twolane-", destination.parent)
+    draft = Path(draft_name)
     try:
-        # It holds keys and secrets.
-        with open(draft, "xb", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+        with open(descriptor, "wb") as file:
             with _held_still(home), tarfile.open(fileobj=file, mode="w") as archive:
                 for name in filter(lambda name: (home.path / name).exists(), _STATE):
                     archive.add(home.path / name, name)
@@ -37,6 +40,22 @@ def back_up(home: Home, destination: Path) -> None:
         draft.replace(destination)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _check_destination(home: Home, destination: Path) -> None:
+    """Before the service is paused for a copy that could not be kept."""
+    folder = destination.parent
+    if destination.exists() and not destination.is_file():
+        fault = "it is not a regular file. Name a file, such as twolane.tar"
+    elif not folder.is_dir():
+        fault = f"there is no folder {folder}"
+    elif not os.access(folder, os.W_OK | os.X_OK):
+        fault = f"{folder} is read-only"
+    elif any(destination.resolve().is_relative_to((home.path / each).resolve()) for each in _STATE):
+        fault = "that is part of what is backed up"
+    else:
+        return
+    raise RequestError("invalid_destination", f"The backup cannot go to {destination}: {fault}.")
 
 
 @contextmanager
@@ -62,13 +81,15 @@ def _held_still(home: Home) -> Iterator[None]:
         release()
 
 
-def restore(home: Home, source: Path) -> None:
+def restore(home: Home, source: Path) -> list[Path]:
+    """Returns where the files went that the backup's own displaced."""
     home.create()
     if home.is_served() or (home.path / STORE).exists():
         raise RequestError(
             "not_empty",
             f"{home.path} is in use. Move it away, or set TWOLANE_HOME to a new folder.",
         )
+    displaced = []
     with home.service_lock(), tempfile.TemporaryDirectory(dir=home.path) as scratch:
         try:
             with tarfile.open(source) as archive:
@@ -80,4 +101,13 @@ def restore(home: Home, source: Path) -> None:
         if not all(Path(scratch, name).exists() for name in (STORE, _STATE[0])):
             raise RequestError("invalid_backup", f"{source} is not a backup of twolane.")
         for name in filter(lambda name: Path(scratch, name).exists(), _STATE):
-            Path(scratch, name).replace(home.path / name)
+            restored, own = Path(scratch, name), home.path / name
+            if own.is_file() and own.read_bytes() != restored.read_bytes():
+                displaced.append(own.rename(_unused_name_beside(own)))
+            restored.replace(own)
+    return displaced
+
+
+def _unused_name_beside(file: Path) -> Path:
+    names = (file.with_name(f"{file.name}.before-restore-{each}") for each in itertools.count(1))
+    return next(each for each in names if not os.path.lexists(each))

@@ -89,5 +89,6 @@ def restore(file: Annotated[Path, typer.Argument(help="A backup.")]) -> None:
     """Fill a new home from a backup."""
     from twolane_app import backup
 
-    backup.restore(home := Home(), file)
+    for kept in backup.restore(home := Home(), file):
+        print(f"The backup has its own {kept.stem}. The one that was here is now {kept}.")
     print(f"{home.path} is restored.")
