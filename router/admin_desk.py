@@ -3,7 +3,7 @@
 import heapq
 import secrets
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Collection
 from typing import TypeAlias
 
 import anyio
@@ -11,6 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from router.admission import check_name
+from router.audit import EVENTS
 from router.garbage import collect
 from router.keys import Key, check_principal_name, clean_grant
 from router.principal import Principal
@@ -36,11 +37,16 @@ _MAX_AUDIT_ENTRIES = 100_000
 
 class AdminDesk:
     def __init__(
-        self, storage: Storage, principal: Principal, apply_keys: ApplyKeys | None
+        self,
+        storage: Storage,
+        principal: Principal,
+        apply_keys: ApplyKeys | None,
+        profiles: Collection[str],
     ) -> None:
         self._storage = storage
         self._principal = principal
         self._apply_keys = apply_keys
+        self._profiles = profiles
         self._changing_keys = anyio.Lock()
 
     async def secrets(self, action: str, request: SecretRequest) -> Names:
@@ -62,6 +68,8 @@ class AdminDesk:
         if action == "list":
             return Keys([replace(_info(key), password=None) for key in await roster.keys.all()])
         check_principal_name(request.name)
+        if action in ("add", "grant"):  # a profile that has since gone can still be withdrawn
+            self._require_profiles(request.profiles)
         if not roster.accounts:
             raise RequestError(
                 "no_accounts",
@@ -90,6 +98,8 @@ class AdminDesk:
 
     async def audit(self, request: AuditRequest) -> list[AuditEntry]:
         """The newest, oldest first."""
+        if request.event not in (None, *EVENTS):
+            raise RequestError("invalid_request", f"An event is one of {', '.join(EVENTS)}.")
         limit, newest = (
             min(max(request.limit, 1), _MAX_AUDIT_ENTRIES),
             list[tuple[str, int, AuditEntry]](),
@@ -136,6 +146,15 @@ class AdminDesk:
                 await self._storage.audit.take_in_results(principal)
         async for entry in self._storage.audit.entries(of, min(max(since_s, 0), 1e10)):
             yield entry
+
+    def _require_profiles(self, names: list[str]) -> None:
+        for name in names:
+            if check_name("profile", name) not in self._profiles:
+                raise RequestError(
+                    "unknown_profile",
+                    f"There is no profile {name}. The service started with "
+                    f"{', '.join(sorted(self._profiles))}.",
+                )
 
     def _require_admin(self, act: str) -> None:
         if not self._principal.key.is_admin:

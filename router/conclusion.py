@@ -21,6 +21,7 @@ from twolane._result import Uncommitted
 from workspace.edits import clashing_paths
 from workspace.entry import INLINE_BYTES
 from workspace.merging import carried_over, with_befores
+from workspace.paths import parent_of
 from workspace.version import Version
 
 _MAX_RERUN_WALL_MS = 10_000
@@ -52,12 +53,21 @@ class Conclusion(Struct, kw_only=True):
             writes = Writes()
         try:
             clashing = await self._end(self.outcome.status, self._error(), fields, writes)
-            while clashing and (merged := await self._merged(writes)):
+            while (
+                clashing
+                and not self._lost_its_workspace()
+                and (merged := await self._merged(writes))
+            ):
                 clashing = await self._end(self.outcome.status, self._error(), fields, merged)
         except RequestError as refusal:
             error = Error(refusal.code, refusal.message)
             return await self._end(Status.DISK_EXCEEDED, error, fields, Writes())
+        if clashing and self._lost_its_workspace():  # to run it again would undo the deletion
+            error = results.workspace_deleted(self._workspace)
+            return await self._end(Status.CONFLICT, error, fields, replace(writes, set_aside=True))
         if clashing and why_final:
+            if self.attempt.job.on_conflict == "merge":
+                why_final += f", and {_why_no_merge(writes, clashing)}"
             known = list(
                 filter(self.accepted.principal.key.scope_of(self._workspace).allows, clashing)
             )
@@ -71,6 +81,11 @@ class Conclusion(Struct, kw_only=True):
     @property
     def _workspace(self) -> str:
         return self.attempt.job.workspace or ""
+
+    def _lost_its_workspace(self) -> bool:
+        workspace = self.station.storage.store.workspace(self._workspace)
+        snapshot = self.attempt.snapshot
+        return workspace.was_deleted_since(snapshot.version, snapshot.life)
 
     def _denial(self, writes: Writes) -> Error | None:
         if self.veil and (path := self.veil.contents.path_with_secret(writes.edits)):
@@ -159,6 +174,7 @@ class Conclusion(Struct, kw_only=True):
             outcome.reads.paths.add(job.file)
         writes = Writes(
             base_version=snapshot.version,
+            life=snapshot.life,
             edits=await workspace.edits_for(changes, self._base),
             reads=outcome.reads,
             set_aside=outcome.status not in _BY_ITSELF,
@@ -210,9 +226,7 @@ class Conclusion(Struct, kw_only=True):
 
     def _why_no_rerun(self) -> str | None:
         if (on_conflict := self.attempt.job.on_conflict) != "rerun":
-            return f"`on_conflict` is `{on_conflict}`" + ", and they overlap" * (
-                on_conflict == "merge"
-            )
+            return f"`on_conflict` is `{on_conflict}`"
         if self.attempt.egress.had_effect:
             return _HAD_EFFECT
         if self.outcome.wall_ms >= _MAX_RERUN_WALL_MS:
@@ -220,3 +234,10 @@ class Conclusion(Struct, kw_only=True):
         if self.reruns >= _MAX_RERUNS:
             return f"it had already clashed {_MAX_RERUNS} times"
         return None
+
+
+def _why_no_merge(writes: Writes, clashing: list[str]) -> str:
+    unwritten, reads = set(clashing) - {edit.path for edit in writes.edits}, writes.reads
+    if any(path in reads.paths or parent_of(path) in reads.listings for path in unwritten):
+        return "a change to what the job only read cannot be merged"
+    return "the changes overlap, or are not edits to text"

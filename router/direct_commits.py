@@ -28,7 +28,8 @@ async def commit_directly(
     check_labels(request.labels)
     key = f"{principal.name}/write/{check_name('id', request.id or uuid.uuid4().hex)}"
     author = Author(principal.name, labels=request.labels, action=action)
-    scope = principal.key.readable(workspace.name)
+    if not (scope := principal.key.scope_of(workspace.name)):
+        raise principal.key.refusal(f"write to {workspace.name}", f"--write {workspace.name}")
     async with storage.store.collector.writing() as sweeping:
         while not isinstance(ended := await workspace.ended(key), Ended):
             base = await workspace.version(scope=scope)

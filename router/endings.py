@@ -26,6 +26,7 @@ _decode_note = msgspec.msgpack.Decoder(Content).decode
 
 class Writes(Struct, frozen=True, kw_only=True):
     base_version: int = 0
+    life: int | None = None
     edits: list[Edit] = []
     reads: Reads = field(default_factory=Reads)
     set_aside: bool = False

@@ -49,7 +49,8 @@ class FileDesk:
 
     async def list(self, request: ListRequest) -> Listing:
         scope = self._sender.key.readable(check_name("workspace", request.workspace))
-        version = await self._storage.store.workspace(request.workspace).version(request.at, scope)
+        workspace = self._storage.store.workspace(request.workspace)
+        version = await workspace.version(request.at, scope)
         path = clean_path(request.path)
         entry = version.entry(path)
         if entry is None:
@@ -62,9 +63,8 @@ class FileDesk:
             children[name] = self._stored_file(child)
             if (room := room - len(msgspec.json.encode((name, children[name])))) < 0:
                 break
-        return Listing(
-            version.number, path, self._stored_file(entry), children, name if room < 0 else None
-        )
+        file, following = self._stored_file(entry), name if room < 0 else None
+        return Listing(version.number, path, file, children, following, workspace.exists)
 
     async def write(self, request: WriteRequest) -> Written:
         """A direct write reads nothing, so it goes on top of whatever is newest."""
@@ -95,7 +95,7 @@ class FileDesk:
 
 def stored_file(entry: Entry, storage: Storage, reader: Principal) -> StoredFile:
     content = storage.files.issue(reader.name, entry.content)
-    return StoredFile(_KINDS[entry.kind], content, entry.executable)
+    return StoredFile(_KINDS[entry.kind], content, entry.executable, entry.modified_s)
 
 
 def _refuse_change_of_kind(changes: Changes, base: Tree) -> None:

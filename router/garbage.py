@@ -47,14 +47,12 @@ class _InUse:
 async def collect(storage: Storage, request: CollectRequest) -> Collected:
     if min(request.keep or 0, request.keep_days or 0, request.grace_s) < 0:
         raise RequestError("invalid_request", "What to keep cannot be less than 0.")
+    if (named := request.workspace) is not None:
+        await storage.store.workspace(check_name("workspace", named)).require_existence()
     began_s, in_use, commits = time.time(), _InUse(), 0
     await in_use.survey(storage)
     if request.keep is not None or request.keep_days is not None:
-        names = (
-            [check_name("workspace", request.workspace)]
-            if request.workspace
-            else await storage.store.names()
-        )
+        names = await storage.store.names() if named is None else [named]
         for name in names:
             workspace = storage.store.workspace(name)
             through = (await workspace.version()).number - (request.keep or 0)

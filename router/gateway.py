@@ -1,6 +1,6 @@
 """Serves the request subjects. It keeps no state, so any number of gateways can share them."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from functools import partial
 from typing import TypeVar
 
@@ -37,10 +37,15 @@ _KEY_ACTIONS = ("add", "grant", "withdraw", "rotate", "revoke", "show", "list")
 
 
 async def serve_gateway(
-    storage: Storage, apply_keys: ApplyKeys | None, *, task_status: TaskStatus[None]
+    storage: Storage,
+    apply_keys: ApplyKeys | None,
+    profiles: Collection[str],
+    *,
+    task_status: TaskStatus[None],
 ) -> None:
     async def serve(principal: Principal) -> None:
-        for subject, handler in _Counter(storage, principal, apply_keys).handlers.items():
+        counter = _Counter(storage, principal, apply_keys, profiles)
+        for subject, handler in counter.handlers.items():
             await answer_requests(storage.connection, principal.public(subject), handler, tasks)
         await storage.presence.state()  # a round trip, after which the server has the subscriptions
 
@@ -54,13 +59,17 @@ class _Counter:
     """One principal's subjects, and who answers each."""
 
     def __init__(
-        self, storage: Storage, principal: Principal, apply_keys: ApplyKeys | None
+        self,
+        storage: Storage,
+        principal: Principal,
+        apply_keys: ApplyKeys | None,
+        profiles: Collection[str],
     ) -> None:
         self._storage = storage
         self._principal = principal
         jobs, files = JobDesk(storage, principal), FileDesk(storage, principal)
         history, revisions = HistoryDesk(storage, principal), RevisionDesk(storage, principal)
-        admin, taking = AdminDesk(storage, principal, apply_keys), self._taking
+        admin, taking = AdminDesk(storage, principal, apply_keys, profiles), self._taking
 
         async def logs(job_id: str, data: bytes) -> object:
             return await jobs.logs(job_id, await self._parsed(data, messages.LogsRequest))

@@ -1,5 +1,6 @@
 """Answers requests that read a workspace's past."""
 
+import bisect
 import itertools
 from collections.abc import Iterable
 from typing import TypeVar
@@ -7,6 +8,7 @@ from typing import TypeVar
 import anyio
 import anyio.to_thread
 import msgspec
+from cachetools import TTLCache
 
 from router.admission import check_name
 from router.file_desk import PAGE_BYTES, stored_file
@@ -29,6 +31,7 @@ from workspace.entry import Entry
 from workspace.lines import lines_of, patch
 from workspace.merging import same
 from workspace.paths import clean_path
+from workspace.scope import Scope
 from workspace.version import Version
 from workspace.workspace import Workspace
 
@@ -37,12 +40,18 @@ T = TypeVar("T")
 _MAX_PAGE = 1000
 _LONGEST_WAIT_S = 5
 _MAX_PATCH_BYTES = 300_000
+_OPEN_DIFFS = 8
+_OPEN_DIFF_KEPT_S = 300
 
 
 class HistoryDesk:
     def __init__(self, storage: Storage, principal: Principal) -> None:
         self._storage = storage
         self._principal = principal
+        # The paths of diffs with pages to come, or each page would cost as much as the whole.
+        self._open_diffs: TTLCache[tuple[str, int, int, Scope], list[str]] = TTLCache(
+            _OPEN_DIFFS, _OPEN_DIFF_KEPT_S
+        )
 
     async def names(self, request: NamesRequest) -> WorkspacePage:
         store, key = self._storage.store, self._principal.key
@@ -72,21 +81,28 @@ class HistoryDesk:
 
     async def diff(self, request: DiffRequest) -> DiffPage:
         workspace = self._workspace(request.workspace)
+        await workspace.require_existence()
         new = await self._version(workspace, request.new)
         old_number = (
             max(new.number - 1, workspace.log.floor.version) if request.old is None else request.old
         )
         old = await self._version(workspace, old_number)
         path, changes, room = clean_path(request.path), [], PAGE_BYTES
-        touched = await anyio.to_thread.run_sync(new.changes_since, old.number)
-        for each, after in touched.items():
-            if each > request.after and (not path or f"{each}/".startswith(f"{path}/")):
-                if same(before := old.entry(each), after):
-                    continue
-                changes.append(await self._change(each, before, after, with_patch=request.patches))
-                if (room := room - len(msgspec.json.encode(changes[-1]))) < 0:
-                    break
-        return DiffPage(old.number, new.number, changes, changes[-1].path if room < 0 else None)
+        key = workspace.name, old.number, new.number, new.scope
+        touched = self._open_diffs.pop(key, None) or await anyio.to_thread.run_sync(
+            new.paths_touched_since, old.number
+        )
+        for place in range(bisect.bisect_right(touched, request.after), len(touched)):
+            each = touched[place]
+            if path and not f"{each}/".startswith(f"{path}/"):
+                continue
+            if same(before := old.entry(each), after := new.entry(each)):
+                continue
+            changes.append(await self._change(each, before, after, with_patch=request.patches))
+            if (room := room - len(msgspec.json.encode(changes[-1]))) < 0:
+                self._open_diffs[key] = touched
+                return DiffPage(old.number, new.number, changes, each)
+        return DiffPage(old.number, new.number, changes, None)
 
     async def blame(self, request: BlameRequest) -> list[BlameSpan]:
         workspace = self._workspace(request.workspace)

@@ -55,6 +55,9 @@ class Key(Struct, frozen=True, kw_only=True):
             path = edit.path
             if edit.entry is None and not self.scope_of(workspace).allows(path):
                 path = next(each.path for each in edits if f"{path}/".startswith(f"{each.path}/"))
+            elif edit.leaves_directory:  # it was made for a file, which is what the writer named
+                files = (each.path for each in edits if each.entry and not each.leaves_directory)
+                path = next((each for each in files if each.startswith(f"{edit.path}/")), path)
             raise self.refusal(f"write {path!r} in {workspace}", f"--write {workspace}:PATH")
 
     def cache_name(self, workspace: str) -> str:
@@ -85,11 +88,17 @@ class KeyStore:
 
 
 def check_principal_name(name: str) -> None:
-    if name == ADMIN or not _NAME.fullmatch(name):
+    if name == ADMIN:
+        raise RequestError(
+            "invalid_principal",
+            "admin may do everything, and its key is not managed here. To replace it, stop the "
+            "service and change `admin_key` in the home's identity.json.",
+        )
+    if not _NAME.fullmatch(name):
         raise RequestError(
             "invalid_principal",
             f"{name[:60]!r} cannot name a key. Use up to 48 of a-z, 0-9, _ and -, starting with a "
-            "letter, and not admin.",
+            "letter.",
         )
 
 

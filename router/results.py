@@ -62,3 +62,11 @@ def conflict(paths: list[str], why_final: str) -> Error:
         f"its changes were set aside for `twolane ws apply`. It was not run again because "
         f"{why_final}.",
     )
+
+
+def workspace_deleted(name: str) -> Error:
+    return Error(
+        "conflict",
+        f"The workspace {name} was deleted while this job ran, so its changes were set aside for "
+        "`twolane ws apply`.",
+    )

@@ -73,10 +73,7 @@ def attempt_under(
     if veil:
         output, snapshot.contents = veil.output, veil.contents
     commits = log_of(job, station.storage) is not None
-    # A workspace that was deleted and made again must not get its old caches.
-    life = (
-        station.storage.store.workspace(job.workspace).log.floor.deleted_at if job.workspace else 0
-    )
+    owner = terms.key.cache_name(job.workspace or "")
     hosts = list(map(HostRule.parse, job.allow_hosts or ()))
     attempt = Attempt(
         job=job,
@@ -89,7 +86,8 @@ def attempt_under(
         output=output,
         cancelled=cancelled,
         on_trial=on_trial,
-        principal=f"{terms.key.cache_name(job.workspace or '')}/{life}/{sorted(profile.cached)}",
+        # A workspace that was deleted and made again must not get its old caches.
+        principal=f"{owner}/{snapshot.life}/{sorted(profile.cached)}",
         setup=Setup(
             root=profile.user == "root", start_script=profile.start, runtime=profile.runtime
         ),

@@ -19,3 +19,9 @@ class RequestError(TwolaneError):
 
 class ServiceError(TwolaneError):
     """The operator can mend this: the service, or something that it needs, is not working."""
+
+
+def no_such_workspace(name: str) -> RequestError:
+    return RequestError(
+        "unknown_workspace", f"There is no workspace {name}. See `twolane ws list`."
+    )

@@ -70,6 +70,14 @@ def holds(path: Path, file: StoredFile | None) -> bool:
         )
 
 
+def kind_at(path: Path) -> str | None:
+    """Without following a link."""
+    if not os.path.lexists(path):
+        return None
+    kinds = {stat.S_IFREG: "file", stat.S_IFDIR: "directory", stat.S_IFLNK: "symlink"}
+    return kinds.get(stat.S_IFMT(path.lstat().st_mode), "special file")
+
+
 def remove_file(path: Path) -> None:
     """A directory goes only if it is empty."""
     if path.is_symlink() or not path.is_dir():
@@ -90,10 +98,23 @@ async def place_file(path: Path, file: StoredFile, chunks: AsyncIterator[bytes])
         if file.kind == "symlink":
             os.symlink(file.content.inline, draft)
         else:
-            mode = 0o777 if file.executable else 0o666
+            kept = _mode_to_keep(path, executable=file.executable)
+            mode = (0o777 if file.executable else 0o666) if kept is None else kept
             with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as out:
+                if kept is not None:
+                    os.fchmod(out.fileno(), kept)  # the umask may have narrowed it
                 async for chunk in chunks:
                     out.write(chunk)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _mode_to_keep(path: Path, *, executable: bool) -> int | None:
+    """A workspace knows only the executable bit, so the rest is the local file's own."""
+    if kind_at(path) != "file":
+        return None
+    mode = path.lstat().st_mode & 0o777
+    if executable == bool(mode & stat.S_IXUSR):
+        return mode
+    return mode | stat.S_IXUSR | (mode & 0o044) >> 2 if executable else mode & ~0o111

@@ -55,6 +55,7 @@ class StoredFile(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=
     kind: FileKind
     content: Blob = Blob(size=0)
     executable: bool = False
+    modified_s: float = 0  # the time of its commit; a write ignores it
 
 
 class ListRequest(_Request, frozen=True):
@@ -72,6 +73,7 @@ class Listing(Struct, frozen=True):
     file: StoredFile
     children: dict[str, StoredFile]
     next: str | None
+    workspace_exists: bool = True
 
 
 class CommitRequest(_Request, frozen=True, kw_only=True):
@@ -88,11 +90,13 @@ class WriteRequest(CommitRequest, frozen=True, kw_only=True):
 class RevertRequest(CommitRequest, frozen=True, kw_only=True):
     to: int | None = None
     job: str | None = None
+    principal: str | None = None  # whose job
     force: bool = False
 
 
 class ApplyRequest(CommitRequest, frozen=True, kw_only=True):
     job: str
+    principal: str | None = None  # whose job
     force: bool = False
 
 

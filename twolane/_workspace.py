@@ -134,19 +134,27 @@ class Workspace:
         to: int | None = None,
         *,
         job: str | None = None,
+        principal: str | None = None,
         force: bool = False,
         labels: Mapping[str, str] = {},
     ) -> Commit | None:
         """Go back `to` a version, or undo one job's changes alone, as a new commit."""
         return await self._remote.commit(
-            "revert", RevertRequest, labels, to=to, job=job, force=force
+            "revert", RevertRequest, labels, to=to, job=job, principal=principal, force=force
         )
 
     async def apply(
-        self, job: str, *, force: bool = False, labels: Mapping[str, str] = {}
+        self,
+        job: str,
+        *,
+        principal: str | None = None,
+        force: bool = False,
+        labels: Mapping[str, str] = {},
     ) -> Commit | None:
         """Commit the changes that were set aside when a job was stopped or clashed."""
-        return await self._remote.commit("apply", ApplyRequest, labels, job=job, force=force)
+        return await self._remote.commit(
+            "apply", ApplyRequest, labels, job=job, principal=principal, force=force
+        )
 
     async def fork(
         self, name: str, *, at: int | None = None, labels: Mapping[str, str] = {}

@@ -19,6 +19,7 @@ from router.gateway import serve_gateway
 from router.job_cleaner import clean_for_ever
 from router.keys import ADMIN, Key
 from router.presence import Presence
+from router.profiles import resolve_profiles
 from router.storage import Storage, open_storage
 from twolane import ServiceError
 from twolane._autostart import READY
@@ -130,7 +131,8 @@ class _Service(Struct):
     async def _serve_until(self, stop: anyio.Event, storage: Storage, url: str) -> None:
         retention, service = self.configuration.retention, self.configuration.service
         async with anyio.create_task_group() as tasks:
-            await tasks.start(serve_gateway, storage, self._apply_keys)
+            profiles = resolve_profiles(self.configuration.profiles)
+            await tasks.start(serve_gateway, storage, self._apply_keys, profiles)
             await self._apply_keys(await storage.roster.keys.all())
             tasks.start_soon(
                 clean_for_ever, storage, retention.days * 86400, int(retention.max_gb * 1e9)

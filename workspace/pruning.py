@@ -47,7 +47,10 @@ async def _announce(log: Log, cut: Position, *, deleting: bool) -> None:
     async with log.lock:
         while log.floor.number < cut.number:
             deleted_at = cut.number if deleting else log.floor.deleted_at
-            floor = Floor(cut.number, cut.version, cut.time_s, deleted_at, is_deletion=deleting)
+            stays_deleted = log.floor.is_deletion and cut.version == log.floor.version
+            floor = Floor(
+                cut.number, cut.version, cut.time_s, deleted_at, deleting or stays_deleted
+            )
             try:
                 await log.append("floor", [], floor=floor)
             except Taken:

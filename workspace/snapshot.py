@@ -61,9 +61,11 @@ class Snapshot:
         contents: ContentStore,
         files: Mapping[str, Entry] | None = None,
         cached: frozenset[str] = frozenset(),
+        life: int = 0,
     ) -> None:
         self.workspace = workspace
         self.version = version
+        self.life = life  # grows each time that the workspace is deleted
         self.base = base
         self.contents = contents
         self.cached = cached  # paths that a container may find there too, and this tree lacks

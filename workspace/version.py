@@ -63,11 +63,15 @@ class Version:
         if shelf is not self.shelf:  # the records in between were dropped before they were read
             gone: Changes = {path: None for path, _ in Version(shelf, version, self.scope).walk()}
             return gone | dict(self.walk())
+        return {path: self.entry(path) for path in self.paths_touched_since(version)}
+
+    def paths_touched_since(self, version: int) -> list[str]:
+        """Sorted. The other version, older or newer, must be on the same shelf."""
         edits = self.shelf.edits_between(*sorted((version, self.number)))
         paths = {edit.path for edit in edits if self.scope.allows(edit.path)}
         if self.scope is not EVERYTHING:  # a directory shows only while something in it does
             paths |= {above for path in paths for above in ancestors_of(path)}
-        return {path: self.entry(path) for path in sorted(paths)}
+        return sorted(paths)
 
     def _shown(self, parent: str, rows: list[tuple[str, bytes]]) -> Iterator[tuple[str, Entry]]:
         for name, encoded in rows:

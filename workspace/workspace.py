@@ -7,6 +7,7 @@ import anyio.to_thread
 from msgspec import Struct, field
 
 from twolane import RequestError, ServiceError
+from twolane._errors import no_such_workspace
 from twolane._result import Commit
 from workspace.edits import clashing_paths, edits_for, summarise
 from workspace.entry import Changes, Entry, Reads
@@ -19,6 +20,7 @@ from workspace.turns import Turns
 from workspace.version import Version
 
 MAX_PATHS = 1_000_000
+DELETE = "delete"  # the action of the commit that empties a workspace for good
 _CLOCK_SKEW_S = 1
 
 
@@ -29,6 +31,7 @@ class Ending(Struct, frozen=True, kw_only=True):
     author: Author
     note: bytes = b""
     base_version: int = 0
+    life: int | None = None  # of the snapshot that a job read
     edits: list[Edit] = []
     reads: Reads = field(default_factory=Reads)
     set_aside: bool = False
@@ -64,7 +67,31 @@ class Workspace:
     ) -> Snapshot:
         tree, log = await self.version(at, scope), self.log
         cached = frozenset(filter(scope.allows, log.cached))
-        return Snapshot(self.name, tree.number, tree, log.backing.blobs, files, cached)
+        life = log.floor.deleted_at
+        return Snapshot(self.name, tree.number, tree, log.backing.blobs, files, cached, life)
+
+    @property
+    def exists(self) -> bool:
+        """As of the last reading of its log."""
+        floor = self.log.floor
+        return self.log.head.version > (floor.version if floor.is_deletion else 0)
+
+    async def require_existence(self) -> None:
+        await self.log.refresh()
+        async with self.log.lock:  # it may be half way through reading from a new start
+            if not self.exists:
+                raise no_such_workspace(self.name)
+
+    def was_deleted_since(self, version: int, life: int) -> bool:
+        """As of the last reading of its log. A deletion is a commit first, and then a floor."""
+        log = self.log
+        return log.floor.deleted_at > life or (
+            version < log.head.version
+            and any(
+                each.author.action == DELETE
+                for each in log.shelf.commits(log.head.version, version)
+            )
+        )
 
     async def version(
         self, at: int | None = None, scope: Scope = EVERYTHING, *, with_history: bool = False
@@ -128,6 +155,8 @@ class Workspace:
             raise RequestError(
                 "too_many_files", f"A workspace holds at most {MAX_PATHS:,} files and directories."
             )
+        if ending.life is not None and self.was_deleted_since(ending.base_version, ending.life):
+            return [ending.edits[0].path]
         written = (edit.path for edit in ending.edits)
         if ending.can_wait and (reserved := self.turns.reserved_from(ending.key, written)):
             return reserved

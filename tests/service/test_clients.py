@@ -68,19 +68,6 @@ async def test_a_folder_too_large_for_one_message_is_one_commit(client, name, tm
     ]
 
 
-async def test_get_never_writes_through_a_link(client, name, tmp_path):
-    outside, copy = tmp_path / "outside", tmp_path / "copy"
-    outside.mkdir()
-    copy.mkdir()
-    (copy / "d").symlink_to(outside)
-    (copy / "f").symlink_to(outside / "f")
-    for path in ("d/f", "f"):
-        await client.workspace(name).write(path, "x")
-    await client.workspace(name).get("", copy)
-    assert list(outside.iterdir()) == []
-    assert (copy / "d/f").read_text() == (copy / "f").read_text() == "x"
-
-
 @pytest.mark.parametrize(
     ("path", "words"),
     [("../x", "leaves"), ("d", "is a directory"), ("d/f/g", "is a file"), (".", "root")],

@@ -63,6 +63,8 @@ async def test_one_jobs_changes_are_undone_and_later_ones_stay(workspace, run):
     job = await run("bad", replacing("a", "A") + "; import os; os.mkdir('d'); open('d/junk', 'w')")
     await run("good", replacing("c", "C") + "; open('d/wanted', 'w')")
     assert (await workspace.revert(job=job)).version == 4
+    with pytest.raises(RequestError, match="already made, as version 4"):
+        await workspace.revert(job=job)
     assert await workspace.read("f") == b"a\nb\nC\n"
     assert [each.path for each in await workspace.list("d")] == ["d/wanted"]
 
@@ -237,3 +239,68 @@ def test_the_commands(service, name, tmp_path):
     assert ws("blame", "f").split() == ["v3", "admin", "revert", "to", "version", "1", "1", "a"]
     assert "Dropped 2 commits" in ws("gc", "--keep", 1)
     assert "2 commits" in ws("export", tmp_path / "git", "--git")
+
+
+async def test_gc_drops_history_everywhere_only_when_that_is_meant(service, workspace):
+    await workspace.write("f", "")
+    for arguments, words in [([""], "The workspace"), (["absent"], "no workspace"), ([], "ALL")]:
+        ran = service.cli("ws", "gc", *arguments, "--keep", 0, input="")
+        assert (ran.returncode != 0, words in ran.stderr) == (True, True), ran.stderr
+    assert len(await workspace.log()) == 1
+    assert service.cli("ws", "gc", "--keep-days", 9999, "--all", input="").returncode == 0
+
+
+async def test_a_mistyped_workspace_is_named(workspace, tmp_path):
+    for attempt in (workspace.get("", tmp_path / "copy"), workspace.diff(), workspace.delete()):
+        with pytest.raises(RequestError, match=f"no workspace {workspace.name}"):
+            await attempt
+    assert list(tmp_path.iterdir()) == []
+
+
+@pytest.mark.parametrize("emptied", [False, True])
+async def test_a_workspace_without_history_can_be_deleted(client, workspace, name, emptied):
+    await workspace.write("f", "")
+    if emptied:
+        await workspace.remove("f")
+    await client.gc(name, keep=0)
+    await workspace.delete()
+    assert name not in {each.name for each in await client.workspaces()}
+
+
+@pytest.mark.parametrize(
+    ("on_conflict", "emptied"), [("rerun", False), ("merge", False), ("rerun", True)]
+)
+async def test_a_running_job_does_not_bring_a_deleted_workspace_back(
+    client, workspace, name, on_conflict, emptied
+):
+    await workspace.write("f", "")
+    if emptied:
+        await workspace.remove("f")
+    code = "import time; print('started'); time.sleep(1.5); open('new', 'w').write('job')"
+    job = {"language": "python", "code": code, "workspace": name, "on_conflict": on_conflict}
+    running = await started(client, **job)
+    await workspace.delete()
+    result = await running
+    assert (result.status, "was deleted" in result.error.message) == (Status.CONFLICT, True)
+    assert name not in {each.name for each in await client.workspaces()}
+    await workspace.apply(result.id)
+    assert await workspace.read("new") == b"job"
+    assert (await client.run(job, code="open('later', 'w').close()")).commit
+
+
+async def test_a_merge_says_that_a_clash_on_a_read_is_no_overlap(client, workspace, name):
+    await workspace.write("a", "old")
+    code = "import time; t = open('a').read(); print('started'); time.sleep(1); open('b', 'w')"
+    job = {"language": "python", "code": code, "on_conflict": "merge", "lane": "edge"}
+    running = await started(client, **job, workspace=name)
+    await workspace.write("a", "new")
+    assert "only read" in (await running).error.message
+
+
+async def test_a_diff_of_many_pages_has_each_path_once(workspace, tmp_path):
+    paths = [f"{number:04}" for number in range(600)]
+    for path in paths:
+        (tmp_path / path).write_text("x" * 2000)
+    await workspace.put(tmp_path)
+    for found in await asyncio.gather(workspace.diff(), workspace.diff()):
+        assert [each.path for each in found] == paths

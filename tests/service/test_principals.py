@@ -70,6 +70,7 @@ async def test_so_do_listings_history_diff_blame_and_export(bob, name):
         ("open('top', 'w').write('mine')", "'top'"),
         ("open('top', 'w').close()  # as it is already, which must not show", "'top'"),
         ("open('out/mixed/a.md', 'w').write('read only')", "'out/mixed/a.md'"),
+        ("import os; os.makedirs('a/b'); open('a/b/c', 'w').close()", "'a/b/c'"),
         ("import shutil; shutil.rmtree('docs')", "'docs'"),
     ],
 )
@@ -247,3 +248,59 @@ def test_an_outside_server_takes_the_printed_accounts(tmp_path):
             assert service.cli("run", "-l", "js", "-c", "console.log(1)").stdout == "1\n"
             key = json.loads(service.cli("keys", "add", "frank", "--json").stdout)
             assert key["password"] in service.cli("keys", "accounts").stdout
+
+
+async def test_a_job_id_that_several_used_is_ones_own_or_must_be_told_apart(client, join, name):
+    ann, ben = await join("ann", write=[name]), await join("ben", write=[name])
+    for each in (ann, ben):
+        job = {"language": "python", "workspace": name, "args": [each.key.name[:3]]}
+        await each.run(job, id="done", code="import sys; open(sys.argv[1], 'w').close()")
+        code = "import sys, time; open(sys.argv[1] + '-late', 'w').close(); time.sleep(60)"
+        await each.run(job, id="stopped", code=code, limits={"timeout_s": 1})
+    workspace = client.workspace(name)
+    for attempt in (workspace.revert(job="done"), workspace.apply("stopped")):
+        with pytest.raises(RequestError, match=f"{ann.key.name}, {ben.key.name}"):
+            await attempt
+    with pytest.raises(RequestError, match="may not"):
+        await ben.workspace(name).apply("stopped", principal=ann.key.name)
+    commits = [
+        await ann.workspace(name).revert(job="done"),
+        await workspace.revert(job="done", principal=ben.key.name),
+        await workspace.apply("stopped", principal=ann.key.name),
+    ]
+    assert [each.changes[0].path for each in commits] == ["ann", "ben", "ann-late"]
+
+
+async def test_a_job_is_reverted_whole_or_not_at_all(client, join, name):
+    eve = await join("eve", write=[f"{name}:out/mine"])
+    job = {"language": "python", "workspace": name}
+    code = "import os; os.makedirs('out/mine', exist_ok=True); open('out/mine/f', 'w').close()"
+    own = await eve.run(job, code=code)
+    assert await eve.workspace(name).revert(job=own.id)
+    wider = await client.run(job, code=f"{code}; open('hidden', 'w').close()")
+    with pytest.raises(RequestError, match="cannot read") as refused:
+        await eve.workspace(name).revert(job=wider.id, force=True)
+    assert "hidden" not in str(refused.value)
+    assert await client.workspace(name).read("out/mine/f") == b""
+
+
+async def test_a_refusal_names_the_mistake(bob, client, name):
+    for attempt, words in [
+        (bob.workspace(name).fork(f"{name}-2"), f"--write {name}-2"),
+        (client.audit(event="typo"), "An event is one of"),
+        (client.keys.grant(bob.key.name, profiles=["typo"]), "no profile typo"),
+        (client.keys.rotate("admin"), "admin_key"),
+    ]:
+        with pytest.raises(RequestError, match=words):
+            await attempt
+    assert (await client.keys.grant(bob.key.name, profiles=["data"])).profiles == ["data"]
+
+
+async def test_admins_key_is_replaced_in_the_identity_file(tmp_path):
+    with Service(tmp_path, "--lanes", "edge", config="[edge]\nworkers = 1") as service:
+        old = json.loads((file := tmp_path / "identity.json").read_text())["admin_key"]
+    file.write_text(file.read_text().replace(old, new := old[::-1]))
+    with service:
+        assert service.cli("ws", "list").returncode == 0
+        with pytest.raises(ServiceError, match="Authorization"):
+            await twolane.connect(service.url.replace(new, old)).__aenter__()

@@ -44,7 +44,7 @@ def test_a_workspace_is_a_folder_with_a_past(tmp_path, seed):
             workspace.fork(fork := f"w{len(pasts)}", at=version)
             pasts[fork], oldest[fork] = [empty, past[version]], 0
             return
-        if roll < 0.12:
+        if roll < 0.12 and len(past) > 1:
             oldest[name] += client.gc(name, keep=3, grace_s=0).commits
             return
         shutil.copytree(past[version if roll < 0.25 else -1], after := next(folders))

@@ -6,9 +6,16 @@ from pathlib import Path
 from typing import Any
 
 from twolane import RequestError, Result, SyncClient
+from twolane._local_files import local_files
 from twolane._transfer import bring_back, put
 
 _HOST_SPECIFIC = frozenset({".venv", "node_modules", "__pycache__"})
+
+
+def program_path(typed: str, folder: Path) -> str:
+    """From the current directory or, failing that, from the folder."""
+    is_inside = not Path(typed).exists() and (folder / typed).exists()
+    return str(folder / typed) if is_inside else typed
 
 
 class FolderRun:
@@ -19,12 +26,20 @@ class FolderRun:
         # The same name every time, so that only what changed is sent.
         place = hashlib.sha256(f"{socket.gethostname()}:{self._folder}".encode()).hexdigest()
         self._mirrors = workspace is None
-        self._workspace = client.workspace(workspace or f"dir-{place[:16]}")
+        self._workspace = client.workspace(f"dir-{place[:16]}" if workspace is None else workspace)
+        self._sent: set[str] = set()
 
     def send(self, job: dict[str, Any], program: Path | None) -> None:
         """A workspace that the user named may hold more than the folder, and keeps it."""
+        self._sent = {path for path, _ in local_files(self._folder, _HOST_SPECIFIC)}
         self._workspace._with_remote(
-            put, self._folder, "", {}, delete=self._mirrors, skip=_HOST_SPECIFIC
+            put,
+            self._folder,
+            "",
+            {},
+            delete=self._mirrors,
+            skip=_HOST_SPECIFIC,
+            spare_newer=not self._mirrors,
         )
         job["workspace"] = self._workspace.name
         if program and program.resolve().is_relative_to(self._folder):
@@ -32,4 +47,4 @@ class FolderRun:
 
     def receive(self, result: Result) -> None:
         if result.commit:
-            self._workspace._with_remote(bring_back, self._folder, result.commit)
+            self._workspace._with_remote(bring_back, self._folder, result.commit, self._sent)

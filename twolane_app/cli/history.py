@@ -14,6 +14,9 @@ from twolane_app.cli.workspaces import At, Inside, Labels, Name, opened, print_c
 commands = typer.Typer()
 
 Force = Annotated[bool, typer.Option("--force", help="Overwrite later changes that clash.")]
+Whose = Annotated[
+    str | None, typer.Option(metavar="NAME", help="Whose job it is, if several used the id.")
+]
 
 
 def _source(commit: LogEntry) -> str:
@@ -119,6 +122,7 @@ def revert(
     name: Name,
     to: Annotated[int | None, typer.Option(min=0, metavar="VERSION")] = None,
     job: Annotated[str | None, typer.Option(metavar="ID", help="Undo this job alone.")] = None,
+    principal: Whose = None,
     force: Force = False,
     label: Labels = None,
     as_json: Json = False,
@@ -126,7 +130,10 @@ def revert(
     """Go back to a version, or undo one job, as a new commit."""
     with opened(name) as workspace:
         print_commit(
-            workspace.revert(to, job=job, force=force, labels=pairs("--label", label)), as_json
+            workspace.revert(
+                to, job=job, principal=principal, force=force, labels=pairs("--label", label)
+            ),
+            as_json,
         )
 
 
@@ -134,12 +141,13 @@ def revert(
 def apply(
     name: Name,
     job: Annotated[str, typer.Argument(metavar="ID")],
+    principal: Whose = None,
     force: Force = False,
     as_json: Json = False,
 ) -> None:
     """Commit the changes that were set aside when a job was stopped or clashed."""
     with opened(name) as workspace:
-        print_commit(workspace.apply(job, force=force), as_json)
+        print_commit(workspace.apply(job, principal=principal, force=force), as_json)
 
 
 @commands.command()
@@ -181,9 +189,15 @@ def gc(
     grace: Annotated[
         float, typer.Option(min=0, metavar="SECONDS", help="Spare newer chunks.")
     ] = 600,
+    everywhere: Annotated[
+        bool, typer.Option("--all", "--yes", "-y", help="Without NAME, do not ask.")
+    ] = False,
     as_json: Json = False,
 ) -> None:
     """Remove contents that nothing names and, only if told to, old history."""
+    if name is None and (keep is not None or keep_days is not None) and not everywhere:
+        question = "Drop older history in ALL workspaces? (--all skips this question.)"
+        typer.confirm(question, abort=True, err=True)
     with twolane.connect_sync() as client:
         done = client.gc(name, keep=keep, keep_days=keep_days, grace_s=grace)
     summary = (

@@ -13,7 +13,7 @@ import typer
 import twolane
 from twolane import RequestError, Result, Status
 from twolane_app.cli.echo import STREAMS, Echo
-from twolane_app.cli.folder_run import FolderRun
+from twolane_app.cli.folder_run import FolderRun, program_path
 from twolane_app.cli.terminal import Json, as_text, complain, pairs, print_json, report, text_of
 
 commands = typer.Typer()
@@ -80,6 +80,8 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run one job, showing its output as it comes, and exit with its exit code."""
+    if folder and words and code is None:
+        words = [program_path(words[0], folder), *words[1:]]
     job = {
         **_program(list(words or []), language, code),
         "id": job_id or uuid.uuid4().hex,
