@@ -10,7 +10,7 @@ from twolane import RequestError, ServiceError
 from twolane._errors import no_such_workspace
 from twolane._result import Commit
 from workspace.edits import clashing_paths, edits_for, summarise
-from workspace.entry import Changes, Entry, Reads
+from workspace.entry import Changes, Entry, Kind, Reads
 from workspace.log import CHECKPOINT_EVERY, MANY_EDITS, Backing, Log, growth
 from workspace.record import Author, Edit, Record
 from workspace.scope import EVERYTHING, Scope
@@ -165,7 +165,9 @@ class Workspace:
         if ending.base_version < max(log.start.version, log.floor.version):
             return [ending.edits[0].path]  # what happened since can no longer be told
         later = log.shelf.edits_between(ending.base_version, log.head.version)
-        return clashing_paths(ending.edits, ending.reads, later)
+        base = Version(log.shelf, ending.base_version)
+        news = (edit for edit in later if not _makes_directory_again(edit, base))
+        return clashing_paths(ending.edits, ending.reads, news)
 
     async def _known_ending(self, key: str, since_s: float | None) -> Ended | None:
         log = self.log
@@ -198,6 +200,12 @@ class Workspace:
             workspace=self.name, version=record.version, changes=changes, changes_total=total
         )
         return Ended(record.note, commit)
+
+
+def _makes_directory_again(edit: Edit, base: Version) -> bool:
+    """Jobs that each made the same directory all commit it, and only the first changes anything."""
+    before = base.entry(edit.path) if edit.leaves_directory else None
+    return before is not None and before.kind is Kind.DIRECTORY
 
 
 def _reaches(time_s: float, since_s: float | None) -> bool:

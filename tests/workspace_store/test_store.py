@@ -205,3 +205,12 @@ async def test_a_new_process_starts_from_a_checkpoint_and_reads_further_back_if_
     )
     assert await bid(other, name, snapshot, {"g": "1"}, "job", since_s=accepted_s) == first
     assert contents(await other.snapshot(name, 3))["n"] == "1"
+
+
+async def test_a_directory_that_is_made_again_is_no_news_to_a_job_that_saw_it(store):
+    name = new_name()
+    empty = await store.snapshot(name)
+    saw_it = await commit(store, name, {"out/a": "1"})
+    await bid(store, name, empty, {"out/b": "1"})
+    ended = await bid(store, name, saw_it, {"out/c": "1"}, reads=Reads(paths={"out"}))
+    assert ended.commit.version == 3
