@@ -9,7 +9,7 @@ import msgspec
 from nats.aio.client import Client as Connection
 
 from twolane._connection import request
-from twolane._errors import RequestError, ServiceError
+from twolane._errors import RequestError, ServiceError, TwolaneError
 from twolane._job import MAX_JOB_BYTES
 from twolane._messages import CHUNK_BYTES, INLINE_BYTES, PREFIX, Bytes, Envelope, Refusal, Ticket
 from twolane._result import Blob
@@ -21,18 +21,17 @@ _MAX_DIRECT_BYTES = 1000 * 1000  # leaves room for headers on a server with NATS
 
 
 class Channel:
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, prefix: str = PREFIX) -> None:
+        """The service acts for a principal with that principal's `prefix`."""
         self.connection = connection
+        self.prefix = prefix
 
     async def send(self, subject: str, payload: bytes = b"", *, slow: bool = False) -> bytes:
         timeout_s = _SLOW_S if slow else None
-        reply = (
-            await request(self.connection, f"{PREFIX}.{subject}", payload, timeout_s=timeout_s)
-        ).data
+        subject = f"{self.prefix}.{subject}"
+        reply = (await request(self.connection, subject, payload, timeout_s=timeout_s)).data
         if reply.startswith(b'{"error":{"code":"'):
-            refusal = msgspec.json.decode(reply, type=Refusal)
-            raised = RequestError if refusal.fault == "request" else ServiceError
-            raise raised(refusal.error.code, refusal.error.message)
+            raise raised_for(msgspec.json.decode(reply, type=Refusal))
         return reply
 
     async def ask(self, subject: str, message: object, shape: type[T], *, slow: bool = False) -> T:
@@ -74,6 +73,11 @@ class Channel:
 
     async def read(self, blob: Blob) -> bytes:
         return b"".join([chunk async for chunk in self.download(blob)])
+
+
+def raised_for(refusal: Refusal) -> TwolaneError:
+    raised = RequestError if refusal.fault == "request" else ServiceError
+    return raised(refusal.error.code, refusal.error.message)
 
 
 def hash_in(ticket: str) -> str:

@@ -23,7 +23,6 @@ from twolane._history import WorkspaceInfo
 from twolane._job import NAME_RULE, Job, is_name
 from twolane._keys import Keys
 from twolane._messages import (
-    PREFIX,
     AuditRequest,
     Bytes,
     CollectRequest,
@@ -35,6 +34,7 @@ from twolane._messages import (
 )
 from twolane._records import AuditEntry, Collected, UsageTotal
 from twolane._result import Explanation, Output, Result, Status
+from twolane._sandbox import Sandboxes
 from twolane._secrets import Secrets
 from twolane._workspace import Workspace
 
@@ -57,6 +57,7 @@ class Client:
 
     def __init__(self, channel: Channel) -> None:
         self.keys = Keys(channel)
+        self.sandboxes = Sandboxes(channel)
         self.secrets = Secrets(channel)
         self._channel = channel
         self._connection = channel.connection
@@ -76,7 +77,7 @@ class Client:
             return await self._whole(await self._channel.send("run", payload))
         async with (
             self._hearing_output(job_id, on_output),
-            listening(self._connection, f"{PREFIX}.results.{job_id}") as announcement,
+            listening(self._connection, f"{self._channel.prefix}.results.{job_id}") as announcement,
         ):
             result = await self._send(job_id, payload)
             return await self._whole(
@@ -101,7 +102,7 @@ class Client:
     async def result(self, job_id: str) -> Result:
         """Wait for the result of a job that was sent earlier, by any client of this principal."""
         async with listening(
-            self._connection, f"{PREFIX}.results.{_checked(job_id)}"
+            self._connection, f"{self._channel.prefix}.results.{_checked(job_id)}"
         ) as announcement:
             result = await self._ask(job_id)
             return await self._whole(
@@ -208,7 +209,9 @@ class Client:
         async def hear(message: Msg) -> None:
             on_output(_decode_output(message.data))
 
-        subscription = await self._connection.subscribe(f"{PREFIX}.output.{job_id}", cb=hear)
+        subscription = await self._connection.subscribe(
+            f"{self._channel.prefix}.output.{job_id}", cb=hear
+        )
         try:
             yield
             while subscription.pending_msgs:

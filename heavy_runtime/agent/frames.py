@@ -17,6 +17,13 @@
                                   <-  ENTRY DATA*, REMOVED ..., COLLECTED
 
 A container that only copies cached paths gets MANIFEST ..., BORROW after its RESTORE.
+
+A sandbox's agent knows only tunnels, HELLO, and STOP, which it answers with DONE and silence. For
+each call the host opens a tunnel, and the frames within it are:
+
+    RUN, then bare bytes of input ->                 the operation, as JSON
+                                  <-  STDOUT, STDERR, VALUE ..., and DONE or REFUSED
+
 The host imports this module too.
 """
 
@@ -67,6 +74,7 @@ MEASUREMENT = struct.Struct(">QQ?")  # the directory's bytes at first and now; w
 TUNNEL = struct.Struct(">II")  # the connection's number, and an amount
 TUNNEL_WINDOW_BYTES = 256 * 1024
 MAX_TUNNELS = 128  # further connections wait to be accepted
+FIRST_CALL = 1 << 31  # the numbers from here on are for tunnels that the host opens
 
 ENTRY_HEADER = struct.Struct(">B?Qd")  # kind, executable, size, time of modification
 FILE, DIRECTORY, SYMLINK = range(3)  # as in `workspace.entry.Kind`

@@ -2,6 +2,8 @@
 
 UID = 1000
 WORKSPACE = "/workspace"
+HOME = "/home/user"  # in a sandbox, the same directory
+PATH_VARIABLE = "TWOLANE_PATH"  # from which a login shell in a sandbox gets its PATH back
 PROXY_PORT = 61080  # on the container's loopback, above the ports that the kernel hands out
 
 VOLUME = "/.twolane"  # read-only
