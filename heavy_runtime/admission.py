@@ -7,11 +7,12 @@ from contextlib import contextmanager
 import anyio
 
 from heavy_runtime.engine import Machine, Resources
-from twolane import Error
+from twolane import Error, ServiceError
 
 _USABLE_MEMORY = 0.9  # the rest is for the engine and the pool
 # A job's CPUs are a ceiling that few jobs reach, and a shortage only slows them.
 _CPU_OVERCOMMIT = 4
+_SANDBOXES_SHARE = 0.8  # of the memory, so that idle sandboxes never keep all jobs out
 
 
 class Place:
@@ -27,6 +28,7 @@ class Admission:
         self._memory_bytes = int(machine.memory_bytes * _USABLE_MEMORY)
         self._waiting: deque[Place] = deque()
         self._inside: list[Place] = []
+        self._reserved: dict[object, int] = {}
 
     def refusal(self, resources: Resources) -> Error | None:
         """Why no wait would be long enough."""
@@ -38,6 +40,21 @@ class Admission:
             f"has {self._memory_bytes >> 20} MB for all jobs. Lower `limits.memory_mb`, or give "
             "Docker more memory.",
         )
+
+    def reserve(self, holder: object, memory_bytes: int, *, force: bool = False) -> None:
+        """For a sandbox. It is refused rather than queued, as others may stay for hours."""
+        free = int(self._memory_bytes * _SANDBOXES_SHARE) - sum(self._reserved.values())
+        if memory_bytes > free and not force:
+            raise ServiceError(
+                "no_room",
+                f"The sandbox needs {memory_bytes >> 20} MB of memory, and {len(self._reserved)} "
+                f"others leave {max(free, 0) >> 20} MB. Kill some, or lower `limits.memory_mb`.",
+            )
+        self._reserved[holder] = memory_bytes
+
+    def release(self, holder: object) -> None:
+        self._reserved.pop(holder, None)
+        self._admit()
 
     @contextmanager
     def place_for(self, resources: Resources) -> Iterator[Place]:
@@ -56,7 +73,8 @@ class Admission:
             place.admitted.set()
 
     def _fits(self, places: list[Place]) -> bool:
-        return (
-            sum(place.memory_bytes for place in places) <= self._memory_bytes
+        free = self._memory_bytes - sum(self._reserved.values())
+        return len(places) == 1 or (
+            sum(place.memory_bytes for place in places) <= free
             and sum(place.cpus for place in places) <= self._machine.cpus * _CPU_OVERCOMMIT
         )

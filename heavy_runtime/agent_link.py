@@ -23,6 +23,9 @@ class AgentLink:
         self._sending = anyio.Lock(fast_acquire=True)
         self._receiving = anyio.Lock(fast_acquire=True)
 
+    def close(self) -> None:
+        self._stdio.close()
+
     async def queue(self, kind: int, payload: bytes = b"") -> None:
         """Send a frame, at the latest with the next `send`."""
         self._unsent += frames.frame(kind, payload)

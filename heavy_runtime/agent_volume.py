@@ -15,6 +15,7 @@ from heavy_runtime.engine import ContainerSpec, Engine, Labels, Resources, Volum
 from twolane import ServiceError
 
 AGENT_COMMAND = [*layout.python_command(layout.RUNTIME), "-m", layout.PACKAGE]
+LASTING_AGENT_COMMAND = [*layout.python_command(layout.RUNTIME), "-m", f"{layout.PACKAGE}.lasting"]
 
 _SOURCES = "opt/twolane"
 _LABELS = {"twolane.holds": "agent"}
@@ -26,10 +27,10 @@ def _files() -> dict[str, Path]:
     here = Path(__file__).parent
     folders = {layout.PACKAGE: here / "agent", "launchers": here / "launchers"}
     return {
-        f"{_SOURCES}/{name}/{file.name}": file.resolve()  # a link goes in as what it names
+        f"{_SOURCES}/{name}/{file.relative_to(folder)}": file.resolve()  # not a link to it
         for name, folder in folders.items()
-        for file in sorted(folder.iterdir())
-        if file.is_file()
+        for file in sorted(folder.rglob("*"))
+        if file.is_file() and "__pycache__" not in file.parts
     }
 
 

@@ -13,6 +13,7 @@ _MOST_TARGET_BYTES = 4095
 # The list of changes is held in memory. This is room for a million ordinary paths.
 _MOST_LIST_BYTES = 384 << 20
 _BYTES_PER_CHANGE = 256
+_EXPECTED = {frames.ENTRY, frames.REMOVED, frames.DOUBTFUL, frames.IGNORED, frames.COLLECTED}
 
 
 class TooManyChanges(Exception):
@@ -21,6 +22,7 @@ class TooManyChanges(Exception):
 
 class ChangeCollector:
     def __init__(self, link: AgentLink, snapshot: Snapshot, most_bytes: int) -> None:
+        self.left_out: list[str] = []  # only a sandbox names these here
         self._link = link
         self._snapshot = snapshot
         self._bytes_left = most_bytes
@@ -39,17 +41,18 @@ class ChangeCollector:
 
     async def collect(self) -> Changes:
         changes: Changes = {}
-        await self._link.send(frames.COLLECT)
         while True:
-            kind, payload = await self._link.receive(
-                {frames.ENTRY, frames.REMOVED, frames.COLLECTED}
-            )
+            kind, payload = await self._link.receive(_EXPECTED)
             if kind == frames.COLLECTED:
                 return changes
             self._list(_BYTES_PER_CHANGE + len(payload))
             try:
                 if kind == frames.REMOVED:
                     changes[_checked_path(payload)] = None
+                elif kind == frames.DOUBTFUL:
+                    changes.pop(payload.decode(errors="replace"), None)
+                elif kind == frames.IGNORED:
+                    self.left_out.append(payload[:300].decode(errors="replace"))
                 else:
                     path, entry = await self._receive_entry(payload)
                     before = self._snapshot.entry(path)

@@ -14,7 +14,7 @@ from msgspec import Struct
 
 from heavy_runtime.agent import frames, layout
 from heavy_runtime.agent_link import AgentLink, AgentLost
-from heavy_runtime.agent_volume import AGENT_COMMAND, agent_volume
+from heavy_runtime.agent_volume import AGENT_COMMAND, LASTING_AGENT_COMMAND, agent_volume
 from heavy_runtime.checkout import Checkout
 from heavy_runtime.default_image import DEFAULT_IMAGE
 from heavy_runtime.engine import ContainerSpec, Engine, Resources, Volume
@@ -42,6 +42,7 @@ class Model(Struct, frozen=True, kw_only=True):
     image_id: str
     root: bool = False
     runtime: str | None = None
+    lasting: bool = False  # for a sandbox
 
     @property
     def foreign_image(self) -> str | None:
@@ -77,7 +78,7 @@ class Container:
         self.version = checkout.version if trusted else None
         self.doubtful: list[str] = []
         self._engine = engine
-        self._name = f"twolane-{uuid.uuid4().hex[:16]}"
+        self.name = f"twolane-{uuid.uuid4().hex[:16]}"
         self._vacated = checkout.vacated
         # A task of its own: the engine finishes a start even if we stop waiting for it, so the
         # removal has to come after.
@@ -96,19 +97,22 @@ class Container:
                 starts_as_in_image=not model.foreign_image,  # which gives it its owner
             )
         ]
+        if model.lasting:
+            volumes.append(Volume(name=checkout.name, path=layout.HOME, writable=True))
         if lender:
             volumes.append(Volume(name=lender.name, path=layout.LENDER, labels=lender.labels))
         return ContainerSpec(
-            name=self._name,
+            name=self.name,
             image=model.image_id,
-            command=AGENT_COMMAND,
+            command=LASTING_AGENT_COMMAND if model.lasting else AGENT_COMMAND,
+            lasting=model.lasting,
             uid=uid,
             labels=checkout.labels,
             resources=self.resources,
             volume=agent_volume(),
             more_volumes=volumes,
             memory_directories={layout.SOURCES: _MOST_SOURCE_BYTES},
-            archive=_user_directories(uid) if model.foreign_image else None,
+            archive=_additions(model) if model.foreign_image or model.lasting else None,
             capabilities=_ROOTS_CAPABILITIES if model.root else [],
             runtime=model.runtime,
         )
@@ -116,6 +120,10 @@ class Container:
     async def _prepare(self) -> None:
         await asyncio.wait([self._starting])
         self.link = AgentLink(self._starting.result())
+        if self.model.lasting:
+            await self.link.send(frames.HELLO)
+            await self.link.receive({frames.HELLO}, _START_WITHIN_S)
+            return
         if self._vacated:  # only the engine can tell that the last job's processes are dead
             await asyncio.wait([self._vacated])
         if self.checkout.spoiled:
@@ -156,7 +164,7 @@ class Container:
 
     async def resize(self, resources: Resources) -> None:
         if resources != self.resources:
-            await to_thread.run_sync(self._engine.resize, self._name, resources)
+            await to_thread.run_sync(self._engine.resize, self.name, resources)
             self.resources = resources
 
     async def copy_cache_of(self, lender: Checkout, paths: list[str]) -> None:
@@ -167,7 +175,7 @@ class Container:
     async def written_bytes(self) -> int:
         """Outside the working directory."""
         return await to_thread.run_sync(
-            self._engine.written_bytes, self._name, abandon_on_cancel=True
+            self._engine.written_bytes, self.name, abandon_on_cancel=True
         )
 
     async def checkout_bytes(self) -> int:
@@ -177,7 +185,7 @@ class Container:
 
     async def ran_out_of_memory(self) -> bool:
         with suppress(ServiceError):
-            return await to_thread.run_sync(self._engine.ran_out_of_memory, self._name)
+            return await to_thread.run_sync(self._engine.ran_out_of_memory, self.name)
         return False
 
     async def remove(self) -> None:
@@ -186,18 +194,23 @@ class Container:
         with suppress(ServiceError):
             (await self._starting).close()
         try:
-            await to_thread.run_sync(self._engine.remove, self._name)
+            await to_thread.run_sync(self._engine.remove, self.name)
         except ServiceError as error:
             self.checkout.spoiled = True
-            logger.warning("The container %s is left to the next sweep. %s", self._name, error)
+            logger.warning("The container %s is left to the next sweep. %s", self.name, error)
         if self._vacated:
             await asyncio.wait([self._vacated])
 
 
-def _user_directories(uid: int) -> bytes:
+def _additions(model: Model) -> bytes:
     """What the default image has and another may lack: a workspace of its own, a home and /tmp."""
-    buffer = io.BytesIO()
+    uid, buffer = 0 if model.root else layout.UID, io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
+        if model.lasting:  # Debian's login shell forgets the image's PATH
+            script = f'PATH="${{{layout.PATH_VARIABLE}:-$PATH}}"\n'.encode()
+            member = tarfile.TarInfo("etc/profile.d/00-twolane-path.sh")
+            member.size = len(script)
+            archive.addfile(member, io.BytesIO(script))
         for path, owner, mode in (
             (layout.WORKSPACE, uid, 0o755),
             (HOME if uid else ROOTS_HOME, uid, 0o755),

@@ -1,5 +1,6 @@
 """Containers that are started before any job asks for them."""
 
+import asyncio
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -97,6 +98,10 @@ class ContainerPool:
         finally:
             self._hushed_until.remove(until)
             self._changed.set()
+
+    def hush_briefly(self) -> None:
+        self._hushed_until.append(until := time.monotonic() + _HUSH_S)
+        asyncio.get_running_loop().call_later(_HUSH_S, self._hushed_until.remove, until)
 
     async def refill_for_ever(self) -> None:
         while True:

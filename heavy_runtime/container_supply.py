@@ -14,11 +14,19 @@ from heavy_runtime.checkout import Cache, Checkout, Holder
 from heavy_runtime.checkout_shelf import CheckoutShelf
 from heavy_runtime.container import Container, Model, resources_for
 from heavy_runtime.container_pool import AFTER_JOB_S, ContainerPool, Order
+from heavy_runtime.container_sweeper import LASTING
 from heavy_runtime.default_image import DEFAULT_IMAGE
-from heavy_runtime.engine import IMAGE_MISSING, NO_ENGINE, UNKNOWN_RUNTIME, Engine, Labels
+from heavy_runtime.engine import (
+    IMAGE_MISSING,
+    NO_ENGINE,
+    UNKNOWN_RUNTIME,
+    Engine,
+    Labels,
+    Resources,
+)
 from heavy_runtime.file_sender import cached_paths_for
 from router.budgets import MB, default_limits
-from router.lane import Attempt
+from router.lane import Attempt, Setup
 from twolane import ServiceError
 
 CLEAN_UP_S = 60
@@ -72,18 +80,35 @@ class ContainerSupply:
                 return await self._obtain(loan, replace(order, checkout=loan.checkout))
             loan.checkout.spoiled = True  # what its last job left may be the cause
             self._take_back(loan)
-        try:
-            container = await self._obtain(loan, order)
-        except AgentLost as loss:
-            raise ServiceError(
-                "container_lost",
-                f"A container of the image {image} did not start: {loss}. "
-                "Check that the image is made for Linux on this engine's processor.",
-            ) from loss
+        container = await self._obtain_blank(loan, order)
         if holder:
             self._shelf.assign(container.checkout, holder)
             loan.checkout = container.checkout
         return container
+
+    async def take_for_good(self, image: str, setup: Setup, resources: Resources) -> Container:
+        """For a sandbox, which has to remove it and its checkout."""
+        image_id = await self._image_id(image)
+        model = Model(
+            image=image, image_id=image_id, root=setup.root, runtime=setup.runtime, lasting=True
+        )
+        async with self.loan() as loan:
+            container = await self._obtain_blank(loan, Order(model, resources))
+            self._alive.discard(container)
+            loan.container = None
+        # Its first command comes next, and should not have to share the cores.
+        self.pool.hush_briefly()
+        return container
+
+    async def _obtain_blank(self, loan: Loan, order: Order) -> Container:
+        try:
+            return await self._obtain(loan, order)
+        except AgentLost as loss:
+            raise ServiceError(
+                "container_lost",
+                f"A container of the image {order.model.image} did not start: {loss}. "
+                "Check that the image is made for Linux on this engine's processor.",
+            ) from loss
 
     async def _find_checkout(
         self, loan: Loan, holder: Holder, order: Order, attempt: Attempt
@@ -145,6 +170,8 @@ class ContainerSupply:
 
     def _make(self, order: Order) -> Container:
         checkout = order.checkout or self._shelf.blank()
+        if order.model.lasting:
+            checkout.labels = checkout.labels | LASTING
         self._alive.add(container := Container(self.engine, order.model, order.resources, checkout))
         return container
 

@@ -3,6 +3,7 @@
 import hashlib
 import time
 import uuid
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,11 +13,12 @@ from filelock import FileLock, Timeout
 from heavy_runtime.agent_volume import remove_old_agents
 from heavy_runtime.checkout import Checkout, Record
 from heavy_runtime.checkout_shelf import CACHE_KEPT_S
-from heavy_runtime.engine import Engine
+from heavy_runtime.engine import Engine, Labels
 from twolane import ServiceError
 
 OWNER_LABEL = "twolane.owner"
 WORKER_LABEL = "twolane.worker"
+LASTING = {"twolane.holds": "sandbox"}  # whether these may go, only the sandboxes' records can tell
 
 
 class ContainerSweeper:
@@ -30,6 +32,7 @@ class ContainerSweeper:
         self._directory = cache_dir / "workers"
         self._directory.mkdir(exist_ok=True)
         self._prefix = hashlib.sha256(owner.encode()).hexdigest()[:16]
+        self._repository = f"twolane-snapshot-{self._prefix}"
         self._path = self._directory / f"{self._prefix}.{self.labels[WORKER_LABEL]}"
         self._alive = FileLock(self._path, thread_local=False)
         with self._registry():
@@ -41,9 +44,9 @@ class ContainerSweeper:
         volumes = engine.volumes({OWNER_LABEL: self._owner})
         living = self._living_workers()
         for name, labels in containers:
-            if labels.get(WORKER_LABEL) not in living:
+            if labels.get(WORKER_LABEL) not in living and not _is_lasting(labels):
                 engine.remove(name)
-        for volume in volumes:
+        for volume in (each for each in volumes if not _is_lasting(each.labels)):
             checkout = Checkout(self.checkouts, self.labels, volume.name)
             if volume.labels.get(WORKER_LABEL) not in living and not checkout.record.exists():
                 self._remove(engine, checkout)
@@ -53,6 +56,22 @@ class ContainerSweeper:
                 if file.stat().st_mtime < time.time() - 2 * CACHE_KEPT_S:
                     self._remove(engine, Checkout(self.checkouts, self.labels, file.stem))
         remove_old_agents(engine)
+
+    def sweep_lasting(self, engine: Engine, spared: set[str], images: Collection[str]) -> None:
+        wanted = {OWNER_LABEL: self._owner} | LASTING
+        containers, volumes = engine.containers(wanted), engine.volumes(wanted)
+        living = self._living_workers()
+        for name, labels in containers:
+            if labels.get(WORKER_LABEL) not in living and name not in spared:
+                engine.remove(name)
+        for volume in volumes:
+            if volume.labels.get(WORKER_LABEL) not in living and volume.name not in spared:
+                engine.remove_volume(volume.name)
+        for image in set(engine.tags_of(self._repository)) - set(map(self.saved_image, images)):
+            engine.remove_image(image)
+
+    def saved_image(self, name: str) -> str:
+        return f"{self._repository}:{name}"
 
     def inherit(self, engine: Engine) -> list[Checkout]:
         """Take over the cached paths of this installation's dead workers."""
@@ -96,3 +115,7 @@ class ContainerSweeper:
     def _registry(self) -> FileLock:
         """Keeps a sweep from seeing a file that is made but not yet locked."""
         return FileLock(self._directory / "registry.lock")
+
+
+def _is_lasting(labels: Labels) -> bool:
+    return LASTING.items() <= labels.items()

@@ -30,6 +30,7 @@ from heavy_runtime.engine import (
 from twolane import ServiceError
 
 _HOSTNAME = "twolane"
+_CHECKPOINT = "paused"
 _CPU_PERIOD_US = 100_000
 _LEAST_CPU_QUOTA_US = 1000
 _ARCHITECTURES = {"x86_64": "amd64", "aarch64": "arm64"}
@@ -52,6 +53,12 @@ class DockerEngine:
             architecture=_ARCHITECTURES.get(architecture, architecture),
             enforces_limits=all(info.get(k) for k in ("MemoryLimit", "CpuCfsQuota", "PidsLimit")),
         )
+        # Of those that offer it, only gVisor restores a container with its stdio.
+        self._checkpointing_runtimes = {
+            name
+            for name, runtime in (info.get("Runtimes") or {}).items()
+            if info.get("ExperimentalBuild") and "runsc" in f"{name} {runtime}"
+        }
 
     def close(self) -> None:
         self._api.close()
@@ -155,15 +162,74 @@ class DockerEngine:
     def start(self, spec: ContainerSpec) -> Stdio:
         with _explained(), _runtime_explained(spec.runtime):
             self._create(spec, attached=True)
-            # Attached first, so that no output is missed and the command sees this process die.
-            streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
-            stdio = DockerStdio(self._api.attach_socket(spec.name, streams))
+            return self._attached(spec.name, lambda: self._api.start(spec.name))
+
+    def _attached(self, name: str, then: Callable[[], object] = lambda: None) -> Stdio:
+        """Attached first, so that no output is missed and the command sees this process die."""
+        streams = {"stdin": 1, "stdout": 1, "stderr": 1, "stream": 1}
+        stdio = DockerStdio(self._api.attach_socket(name, streams))
+        try:
+            then()
+        except BaseException:
+            stdio.close()
+            raise
+        return stdio
+
+    def state(self, name: str) -> str | None:
+        with _explained(), suppress(NotFound):
+            return str(self._api.inspect_container(name)["State"]["Status"])
+        return None
+
+    def freeze(self, name: str) -> None:
+        with _explained():
+            self._api.pause(name)
+
+    def thaw(self, name: str) -> Stdio:
+        with _explained():
+            self._api.unpause(name)
+            return self._attached(name)
+
+    def checkpoint(self, name: str) -> bool:
+        with _explained():
+            runtime = self._api.inspect_container(name)["HostConfig"]["Runtime"]
+            if runtime not in self._checkpointing_runtimes:
+                return False
+            with suppress(NotFound, APIError):  # that of the last pause
+                self._request("delete", f"{name}/checkpoints/{_CHECKPOINT}")
+            order = {"CheckpointID": _CHECKPOINT, "Exit": True}
             try:
-                self._api.start(spec.name)
-            except BaseException:
-                stdio.close()
+                self._request("post", f"{name}/checkpoints", json=order)
+            except APIError:
+                if self.state(name) == "running":
+                    return False
                 raise
-            return stdio
+            self._api.wait(name, timeout=self._api.timeout)
+            return True
+
+    def restore(self, name: str) -> Stdio:
+        with _explained():
+            which = {"checkpoint": _CHECKPOINT}
+            return self._attached(
+                name, lambda: self._request("post", f"{name}/start", params=which)
+            )
+
+    def _request(self, method: str, path: str, **details: Any) -> None:
+        """For the experimental routes, which the client lacks."""
+        url = f"{self._api.base_url}/v{self._api.api_version}/containers/{path}"
+        self._api._raise_for_status(self._api.request(method, url, timeout=600, **details))
+
+    def save_image(self, name: str, image: str) -> None:
+        with _explained():
+            self._api.commit(name, *image.split(":"))
+
+    def tags_of(self, repository: str) -> list[str]:
+        with _explained():
+            tags = (tag for each in self._api.images(repository) for tag in each["RepoTags"] or ())
+            return [tag for tag in tags if tag.startswith(f"{repository}:")]
+
+    def remove_image(self, image: str) -> None:
+        with _explained(), suppress(NotFound):
+            self._api.remove_image(image, force=True)
 
     def run(self, spec: ContainerSpec) -> None:
         with _explained():
@@ -179,7 +245,7 @@ class DockerEngine:
 
     def _create(self, spec: ContainerSpec, *, attached: bool) -> None:
         host_config = self._api.create_host_config(
-            auto_remove=attached,
+            auto_remove=attached and not spec.lasting,
             network_mode="none",
             extra_hosts={_HOSTNAME: "127.0.0.1"},
             cap_drop=["ALL"],
@@ -206,6 +272,7 @@ class DockerEngine:
             hostname=_HOSTNAME,
             labels=spec.labels,
             stdin_open=attached,
+            detach=spec.lasting,  # or its stdin would close for good with the first attachment
             healthcheck={"test": ["NONE"]},
             host_config=host_config,
             use_config_proxy=False,
@@ -226,7 +293,11 @@ class DockerEngine:
     def containers(self, labels: Labels) -> Sequence[tuple[str, Labels]]:
         with _explained():
             found = self._api.containers(all=True, filters=_having(labels))
-        return [(container["Id"], container["Labels"]) for container in found]
+        return [
+            (container["Names"][0].lstrip("/"), container["Labels"])
+            for container in found
+            if container["Names"]
+        ]
 
     def written_bytes(self, name: str) -> int:
         with _explained():

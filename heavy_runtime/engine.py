@@ -59,6 +59,7 @@ class ContainerSpec(Struct, frozen=True, kw_only=True):
     runtime: str | None = None
     memory_directories: dict[str, int] = {}  # path to greatest size
     archive: bytes | None = None  # a tar to unpack at `/` before the start
+    lasting: bool = False  # it stays, with its stdin open, until it is removed
 
 
 class Stdio(Protocol):
@@ -125,6 +126,25 @@ class Engine(Protocol):
 
     def remove(self, name: str) -> None:
         """Returns once the container is gone, whatever state it was in."""
+
+    def state(self, name: str) -> str | None:
+        """Such as running, paused or exited."""
+
+    def freeze(self, name: str) -> None: ...
+
+    def thaw(self, name: str) -> Stdio: ...
+
+    def checkpoint(self, name: str) -> bool:
+        """Write its memory to disk and stop it, if the engine and its runtime can."""
+
+    def restore(self, name: str) -> Stdio: ...
+
+    def save_image(self, name: str, image: str) -> None:
+        """Of a container's files, apart from its volumes."""
+
+    def tags_of(self, repository: str) -> list[str]: ...
+
+    def remove_image(self, image: str) -> None: ...
 
     def containers(self, labels: Labels) -> Sequence[tuple[str, Labels]]:
         """The name and labels of each container that has all these labels, running or not."""

@@ -253,6 +253,7 @@ class Execution:
 
     async def _collect(self, outcome: Outcome) -> None:
         collector = ChangeCollector(self._link, self._attempt.snapshot, self._most_disk_bytes)
+        await self._link.send(frames.COLLECT)
         try:
             outcome.changes = await collector.collect()
         except TooManyChanges:

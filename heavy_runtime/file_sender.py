@@ -34,7 +34,7 @@ async def send_snapshot(container: Container, attempt: Attempt) -> int:
     for path in set(cached_before) - set(cache.paths):
         await link.queue(frames.REMOVED, path.encode())
     differences = _differences(tree, container.version, container.doubtful)
-    sent_bytes = await _send(link, snapshot.contents, differences)
+    sent_bytes = await send_entries(link, snapshot.contents, differences)
     if snapshot.workspace:
         await _seal(container, snapshot.version)
     checkout.sent_bytes = sent_bytes + (0 if container.version is None else checkout.sent_bytes)
@@ -43,7 +43,9 @@ async def send_snapshot(container: Container, attempt: Attempt) -> int:
     for path in snapshot.laid:
         if tree.entry(path) is None:
             await link.queue(frames.OWN_FILE, path.encode())
-    return checkout.sent_bytes + await _send(link, snapshot.contents, sorted(snapshot.laid.items()))
+    return checkout.sent_bytes + await send_entries(
+        link, snapshot.contents, sorted(snapshot.laid.items())
+    )
 
 
 def _differences(
@@ -61,7 +63,7 @@ def _differences(
     yield from sorted(differences.items())
 
 
-async def _send(
+async def send_entries(
     link: AgentLink, contents: ContentStore, entries: Iterable[tuple[str, Entry | None]]
 ) -> int:
     disk_bytes = 0

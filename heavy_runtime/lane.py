@@ -22,6 +22,8 @@ from heavy_runtime.engine import IMAGE_MISSING, Engine
 from heavy_runtime.execution import Execution, until_cancelled
 from heavy_runtime.images.catalogue import ImageCatalogue
 from heavy_runtime.images.settings import ImageSettings
+from heavy_runtime.plant import Plant
+from heavy_runtime.sandboxes.container_boxes import ContainerBoxes
 from router.lane import Attempt, Gaps, Outcome
 from twolane import Error, ServiceError, Status
 from twolane._job import LaneName, Language
@@ -49,22 +51,21 @@ async def open_heavy_lane(
 
 class HeavyLane:
     name: LaneName = "heavy"
-    _admission: Admission  # these two once there is a supply
-    _images: ImageCatalogue
 
     def __init__(self, sweeper: ContainerSweeper, pool: int, images: ImageSettings | None) -> None:
         self._pool = pool
         self._chores: list[asyncio.Task[None]] = []
         self._image_settings = images
         self._sweeper = sweeper
-        self._supply: ContainerSupply | None = None
+        self._plant: Plant | None = None
+        self.boxes = ContainerBoxes(self._connected)
         self._connecting = anyio.Lock()
 
     @property
     def capacity(self) -> int:
-        if self._supply is None:
+        if self._plant is None:
             return _LEAST_CAPACITY
-        machine = self._supply.engine.machine
+        machine = self._plant.engine.machine
         # Jobs spend much of their time starting and waiting, so two share a CPU.
         fitting = min(2 * machine.cpus, machine.memory_bytes // _USUAL_JOB_BYTES)
         return max(_LEAST_CAPACITY, fitting)
@@ -90,16 +91,16 @@ class HeavyLane:
         resources = resources_for(attempt.budget.cpus, attempt.budget.memory_bytes)
         try:
             with until_cancelled(attempt):
-                supply = await self._connected()
-                if refusal := self._admission.refusal(resources):
+                plant = await self._connected()
+                if refusal := plant.admission.refusal(resources):
                     return Outcome(status=Status.REJECTED, error=refusal)
-                image = await self._images.resolve(attempt.job.image, attempt.job.packages)
+                image = await plant.images.resolve(attempt.job.image, attempt.job.packages)
             if not attempt.cancelled.done():
-                with self._admission.place_for(resources) as place:
+                with plant.admission.place_for(resources) as place:
                     with until_cancelled(attempt):
                         await place.admitted.wait()
                     if not attempt.cancelled.done():
-                        return await self._run_admitted(supply, attempt, image)
+                        return await self._run_admitted(plant.supply, attempt, image)
         except ServiceError as error:
             cause = await self.problem() or Error(error.code, error.message)
             return Outcome(status=Status.SETUP_FAILED, error=cause)
@@ -121,33 +122,35 @@ class HeavyLane:
             chore.cancel()
         await asyncio.gather(*self._chores, return_exceptions=True)
         try:
-            if self._supply:
-                self._images.close()
-                await self._supply.close()
+            if self._plant:
+                self._plant.images.close()
+                await self._plant.supply.close()
         finally:
             self._sweeper.retire()
-        if self._supply:
-            engine = self._supply.engine
+        if self._plant:
+            engine = self._plant.engine
             with suppress(ServiceError):  # without an engine, the next worker sweeps
                 await to_thread.run_sync(self._sweeper.sweep, engine)
             engine.close()
 
-    async def _connected(self) -> ContainerSupply:
+    async def _connected(self) -> Plant:
         async with self._connecting:
-            if self._supply is None:
+            if self._plant is None:
                 engine, inherited = await to_thread.run_sync(self._connect)
                 labels = self._sweeper.labels
                 shelf = CheckoutShelf(self._sweeper.checkouts, labels, inherited)
-                self._admission = Admission(engine.machine)
-                self._images = ImageCatalogue(engine, labels, settings=self._image_settings)
-                self._supply = supply = ContainerSupply(engine, labels, shelf, self._pool)
+                images = ImageCatalogue(engine, labels, settings=self._image_settings)
+                supply = ContainerSupply(engine, labels, shelf, self._pool)
+                self._plant = Plant(
+                    engine, supply, Admission(engine.machine), images, self._sweeper
+                )
                 chores = (
                     supply.pool.refill_for_ever(),
                     _tidy_for_ever(supply),
-                    self._images.collect_for_ever(),
+                    images.collect_for_ever(),
                 )
                 self._chores = [asyncio.create_task(chore) for chore in chores]
-            return self._supply
+            return self._plant
 
     def _connect(self) -> tuple[Engine, list[Checkout]]:
         engine = DockerEngine()

@@ -1,8 +1,8 @@
-"""The host's end of the connections that the agent carries from the container's loopback."""
+"""The host's end of the byte streams that share a container's stdio."""
 
 from collections import deque
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
 
 import anyio
 from anyio.abc import ByteStream, TaskGroup
@@ -20,7 +20,32 @@ class Tunnels:
         self._link = link
         self._tasks = tasks
         self._serve = serve
-        self._open: dict[int, _Tunnel] = {}
+        self._open: dict[int, _Tunnel] = {}  # by the agent, from the container's loopback
+        self._calls: dict[int, _Tunnel] = {}
+        self._count = 0
+        self._is_cut = False
+
+    @asynccontextmanager
+    async def call(self) -> AsyncIterator[ByteStream]:
+        if self._is_cut:
+            raise AgentLost("it was stopped")
+        self._count += 1
+        number = frames.FIRST_CALL + self._count % frames.FIRST_CALL
+        self._calls[number] = tunnel = _Tunnel(self._link, number)
+        try:
+            await tunnel.tell(frames.OPENED)
+            yield tunnel
+        finally:
+            del self._calls[number]
+            if not tunnel.closed:
+                with anyio.move_on_after(1, shield=True):
+                    await tunnel.aclose()
+
+    def cut(self) -> None:
+        """No more frames will come."""
+        self._is_cut = True
+        for tunnel in self._calls.values():
+            tunnel.take(frames.CLOSED, 0, b"")
 
     def take(self, kind: int, payload: bytes) -> None:
         """Never waits, so one stalled connection holds up neither the others nor the output."""
@@ -32,7 +57,7 @@ class Tunnels:
                 raise AgentLost("its agent opened too many connections")
             self._open[number] = _Tunnel(self._link, number)
             self._tasks.start_soon(self._see_through, number)
-        elif tunnel := self._open.get(number):  # else it crossed with our closing
+        elif tunnel := self._open.get(number) or self._calls.get(number):
             tunnel.take(kind, amount, payload[frames.TUNNEL.size :])
 
     async def _see_through(self, number: int) -> None:
@@ -46,6 +71,7 @@ class Tunnels:
 class _Tunnel(ByteStream):
     def __init__(self, link: AgentLink, number: int) -> None:
         self.in_use = anyio.CancelScope()
+        self.closed = False  # by the agent
         self._link = link
         self._number = number
         self._pieces: deque[bytes] = deque()
@@ -65,6 +91,7 @@ class _Tunnel(ByteStream):
         elif kind == frames.FINISHED:
             self._finished = True
         elif kind == frames.CLOSED:
+            self.closed = self._finished = True
             self.in_use.cancel()
         self._changed.set()
         self._changed = anyio.Event()
@@ -79,23 +106,26 @@ class _Tunnel(ByteStream):
             self._pieces.appendleft(piece[max_bytes:])
             piece = piece[:max_bytes]
         self._held -= len(piece)
-        await self._tell(frames.CREDIT, len(piece))
+        if not self.closed:
+            await self.tell(frames.CREDIT, len(piece))
         return piece
 
     async def send(self, item: bytes) -> None:
         while item:
-            while not self._credit:
+            while not (self._credit or self.closed):
                 await self._changed.wait()
+            if self.closed:
+                raise anyio.BrokenResourceError
             piece, item = item[: self._credit], item[self._credit :]
             self._credit -= len(piece)
-            await self._tell(frames.BYTES, 0, piece)
+            await self.tell(frames.BYTES, 0, piece)
 
     async def send_eof(self) -> None:
-        await self._tell(frames.FINISHED)
+        await self.tell(frames.FINISHED)
 
     async def aclose(self) -> None:
-        await self._tell(frames.CLOSED)
+        await self.tell(frames.CLOSED)
 
-    async def _tell(self, kind: int, amount: int = 0, data: bytes = b"") -> None:
+    async def tell(self, kind: int, amount: int = 0, data: bytes = b"") -> None:
         with suppress(AgentLost):  # whoever reads the agent's frames finds out too
             await self._link.send(kind, frames.TUNNEL.pack(self._number, amount) + data)

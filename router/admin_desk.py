@@ -124,9 +124,10 @@ class AdminDesk:
             )
         totals: dict[str | None, list[float]] = defaultdict(lambda: [0, 0, 0])
         async for entry in self._entries(request.principal, request.since_s):
-            if entry.event == "job":
+            if entry.event in ("job", "sandbox"):
                 total = totals[entry.labels.get(label) if label else getattr(entry, kind)]
-                total[:] = total[0] + 1, total[1] + entry.cpu_ms, total[2] + entry.container_ms
+                jobs = total[0] + (entry.event == "job")
+                total[:] = jobs, total[1] + entry.cpu_ms, total[2] + entry.container_ms
         return [
             UsageTotal(
                 group=group, jobs=int(jobs), cpu_ms=round(cpu, 3), container_ms=round(container, 3)

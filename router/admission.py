@@ -82,10 +82,10 @@ def parse_job(data: bytes, job_id: str) -> Job:
             'A job is a JSON object, such as {"language": "python", "code": "print(1)"}.'
         )
     fields = {name: value for name, value in given.items() if value is not None or name == "input"}
-    _check_known(fields, Job.__struct_fields__, "A job")
+    check_known(fields, Job.__struct_fields__, "A job")
     for name, shape in (("limits", Limits), ("packages", Packages), ("request", Request)):
         if isinstance(fields.get(name), dict):
-            _check_known(fields[name], shape.__struct_fields__, f"`{name}`")
+            check_known(fields[name], shape.__struct_fields__, f"`{name}`")
     if "language" not in fields:
         raise _invalid(f"A job needs a `language`: {_either(_CHOICES['language'])}.")
     for name in _CHOICES.keys() & fields.keys():
@@ -233,7 +233,7 @@ def _choice(name: str, typed: object) -> str:
     return word
 
 
-def _check_known(fields: Iterable[str], known: tuple[str, ...], owner: str) -> None:
+def check_known(fields: Iterable[str], known: tuple[str, ...], owner: str) -> None:
     for name in fields:
         if name not in known:
             nested = Limits.__struct_fields__ if known is Job.__struct_fields__ else ()

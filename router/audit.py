@@ -19,7 +19,7 @@ from workspace.history import timestamp
 from workspace.record import decode_stamped, encode
 from workspace.stream import Message, Stream, Taken
 
-EVENTS = ("job", "commit", "refusal", "key", "secret", "gc")
+EVENTS = ("job", "sandbox", "commit", "refusal", "key", "secret", "gc")
 _SUBJECT = "_twolane.v1.audit"
 _MAX_BYTES = 4 << 30  # past which the oldest entries go
 _BATCH_BYTES = 256 * 1024

@@ -16,7 +16,7 @@ _CLOCK_SKEW_S = 1
 
 
 class _InUse:
-    """What jobs that have not ended may still read or write."""
+    """What sandboxes, and jobs that have not ended, may still read or write."""
 
     def __init__(self) -> None:
         self.since_s: dict[str, float] = {}
@@ -24,6 +24,10 @@ class _InUse:
 
     async def survey(self, storage: Storage) -> None:
         for principal in storage.principals:
+            for sandbox in await storage.sandboxes.all(principal.name):
+                if sandbox.info.state != "lost":
+                    name, held = sandbox.info.workspace, sandbox.progress.version
+                    self.version[name] = min(self.version.get(name, held), held)
             first = await first_unfinished(principal)
             async with aclosing(
                 principal.jobs.replay_all(principal.public("jobs.>"), first)

@@ -9,13 +9,13 @@ import msgspec
 from anyio.abc import TaskStatus
 
 from router.admin_desk import AdminDesk, ApplyKeys
-from router.admission import unwrapped
 from router.file_desk import PAGE_BYTES, FileDesk
 from router.history_desk import HistoryDesk
 from router.job_desk import JobDesk
 from router.principal import Principal
-from router.requests import Handler, answer_requests
+from router.requests import Handler, answer_requests, parsed
 from router.revision_desk import RevisionDesk
+from router.sandboxes.desk import SandboxDesk
 from router.storage import Storage
 from twolane import RequestError
 from twolane import _messages as messages
@@ -27,7 +27,17 @@ REQUEST_SUBJECTS = (
     *("run", "explain", "audit", "usage"),
     *(
         f"{name}.>"
-        for name in ("jobs", "status", "cancel", "logs", "ws", "blobs", "secrets", "keys")
+        for name in (
+            "jobs",
+            "status",
+            "cancel",
+            "logs",
+            "ws",
+            "blobs",
+            "secrets",
+            "keys",
+            "sandbox",
+        )
     ),
 )
 EVENT_SUBJECTS = ("results.>", "output.>")
@@ -69,16 +79,22 @@ class _Counter:
         self._principal = principal
         jobs, files = JobDesk(storage, principal), FileDesk(storage, principal)
         history, revisions = HistoryDesk(storage, principal), RevisionDesk(storage, principal)
+        sandbox_desk = SandboxDesk(storage, principal)
         admin, taking = AdminDesk(storage, principal, apply_keys, profiles), self._taking
 
         async def logs(job_id: str, data: bytes) -> object:
             return await jobs.logs(job_id, await self._parsed(data, messages.LogsRequest))
+
+        async def sandboxes(subject: str, data: bytes) -> object:
+            reply = await sandbox_desk.answer(subject, data)
+            return reply if isinstance(reply, bytes) else await self._wrapped(reply)
 
         self.handlers: dict[str, Handler] = {
             "run": lambda _, data: jobs.run(data),
             "status.>": jobs.status,
             "cancel.>": lambda job_id, _: jobs.cancel(job_id),
             "logs.>": logs,
+            "sandbox.>": sandboxes,
             "blobs.put": lambda _, data: files.put_file_chunk(data),
             "blobs.attach": lambda _, data: files.put_attachment_chunk(data),
             "blobs.get": taking(messages.Ticket, files.get_chunk),
@@ -106,11 +122,7 @@ class _Counter:
             )
 
     async def _parsed(self, data: bytes, shape: type[T]) -> T:
-        data = await unwrapped(data, self._principal.name, self._storage.attachments)
-        try:
-            return msgspec.json.decode(data or b"{}", type=shape)
-        except (ValueError, RecursionError) as error:
-            raise RequestError("invalid_request", f"The request is malformed: {error}.") from None
+        return await parsed(data, self._principal.name, self._storage.attachments, shape)
 
     def _taking(
         self, shape: type[T], answer: Callable[[T], Awaitable[object]], *, unpaged: bool = False

@@ -9,6 +9,7 @@ from msgspec import Struct
 from nats.aio.client import Client as Connection
 
 from twolane import RequestError
+from twolane._sandbox_types import is_sandbox_id
 from workspace.paths import clean_path
 from workspace.record import Edit, decode_stamped, encode
 from workspace.scope import EVERYTHING, Scope
@@ -43,7 +44,7 @@ class Key(Struct, frozen=True, kw_only=True):
         return scope
 
     def scope_of(self, workspace: str, *, to_write: bool = False) -> Scope:
-        if self.is_admin:
+        if self.is_admin or (self.password and _is_own(self.name, workspace)):
             return EVERYTHING
         grants = (each.partition(":") for each in self.write + ([] if to_write else self.read))
         patterns = {path or "**" for names, _, path in grants if fnmatchcase(workspace, names)}
@@ -85,6 +86,16 @@ class KeyStore:
 
     async def save(self, key: Key) -> None:
         await self.stream.append(f"{_SUBJECT}.{key.name}", encode(key))
+
+
+def own_workspace(principal: str, sandbox_id: str) -> str:
+    """That of a sandbox which names none, or of a snapshot. It needs no grant."""
+    return f"sandbox-{principal}-{sandbox_id}"
+
+
+def _is_own(principal: str, workspace: str) -> bool:
+    sandbox_id = workspace.rpartition("-")[2]
+    return workspace == own_workspace(principal, sandbox_id) and is_sandbox_id(sandbox_id)
 
 
 def check_principal_name(name: str) -> None:

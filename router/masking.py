@@ -47,7 +47,7 @@ class Mask:
         return min(end, next((found.start() for found in straddling), end))
 
 
-class _Filter:
+class StreamFilter:
     def __init__(self, mask: Mask) -> None:
         self.masked_any = False
         self._mask = mask
@@ -64,9 +64,9 @@ class _Filter:
 class MaskedOutput:
     def __init__(self, output: Output, mask: Mask) -> None:
         self._output = output
-        self._filters: dict[StreamName, _Filter] = {
-            "stdout": _Filter(mask),
-            "stderr": _Filter(mask),
+        self._filters: dict[StreamName, StreamFilter] = {
+            "stdout": StreamFilter(mask),
+            "stderr": StreamFilter(mask),
         }
 
     def write(self, stream: StreamName, data: bytes) -> None:
@@ -88,7 +88,7 @@ class MaskedContents:
         self._altered: set[Content] = set()
 
     async def write(self, data: bytes | AsyncIterable[bytes]) -> Content:
-        passing = _Filter(self._mask)
+        passing = StreamFilter(self._mask)
 
         async def masked() -> AsyncIterator[bytes]:
             if not isinstance(data, bytes):

@@ -43,6 +43,9 @@ class Presence:
         self._problems[lane] = problem
         return problem
 
+    async def has_host(self, lane: LaneName, host: str) -> bool:
+        return await self._stream.last(f"{_SUBJECT}.{lane}.{host}") is not None
+
     def _excused_until(self, lane: LaneName) -> float:
         """After a pause, as when a laptop sleeps, every report has lapsed until it is renewed."""
         if lane not in self._missed_at:

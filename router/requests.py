@@ -3,26 +3,31 @@
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from typing import TypeAlias
+from typing import TypeAlias, TypeVar
 
 import msgspec
 import nats.errors
 from anyio.abc import TaskGroup
 from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
+from nats.aio.subscription import Subscription
 
+from router.admission import unwrapped
+from router.tickets import Tickets
 from twolane import Error, RequestError, TwolaneError
 from twolane._messages import Refusal
 
 # Takes what the subject's wildcard matched, and the payload. Bytes in return are JSON already.
 Handler: TypeAlias = Callable[[str, bytes], Awaitable[object]]
 
+T = TypeVar("T")
+
 _log = logging.getLogger("twolane")
 
 
 async def answer_requests(
     connection: Connection, subject: str, handler: Handler, tasks: TaskGroup
-) -> None:
+) -> Subscription:
     async def answer(message: Msg) -> None:
         reply = await _reply_from(handler, message.subject[len(subject) - 1 :], message.data)
         if message.reply:
@@ -33,16 +38,28 @@ async def answer_requests(
         if not tasks.cancel_scope.cancel_called:
             tasks.start_soon(answer, message)
 
-    await connection.subscribe(subject, queue="twolane", cb=on_request)
+    return await connection.subscribe(subject, queue="twolane", cb=on_request)
 
 
 async def _reply_from(handler: Handler, rest: str, data: bytes) -> bytes:
     try:
         reply = await handler(rest, data)
-    except TwolaneError as error:
-        callers = isinstance(error, RequestError)
-        reply = Refusal(Error(error.code, error.message), "request" if callers else "service")
     except Exception as fault:
-        _log.exception("A request met a fault in the service.")
-        reply = Refusal(Error("internal_error", f"The service failed: {fault}"), "service")
+        reply = refusal_for(fault)
     return reply if isinstance(reply, bytes) else msgspec.json.encode(reply)
+
+
+def refusal_for(fault: Exception) -> Refusal:
+    if isinstance(fault, TwolaneError):
+        callers = isinstance(fault, RequestError)
+        return Refusal(Error(fault.code, fault.message), "request" if callers else "service")
+    _log.error("A request met a fault in the service.", exc_info=fault)
+    return Refusal(Error("internal_error", f"The service failed: {fault}"), "service")
+
+
+async def parsed(data: bytes, principal: str, attachments: Tickets, shape: type[T]) -> T:
+    data = await unwrapped(data, principal, attachments)
+    try:
+        return msgspec.json.decode(data or b"{}", type=shape)
+    except (ValueError, RecursionError) as error:
+        raise RequestError("invalid_request", f"The request is malformed: {error}.") from None

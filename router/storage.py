@@ -9,6 +9,7 @@ from nats.aio.client import Client as Connection
 from router.audit import AuditLog
 from router.principal import Principal
 from router.roster import Roster
+from router.sandboxes.records import Records
 from router.secret_store import SecretStore
 from router.tickets import Tickets, signing_key
 from twolane._connection import open_connection
@@ -30,6 +31,7 @@ class Storage:
         self.marks = Stream(connection, "TWOLANE_MARKS")
         self.presence = Stream(connection, "TWOLANE_LANES")
         self.audit = AuditLog(connection)
+        self.sandboxes = Records(connection)
         self.roster = Roster(connection, accounts=accounts)
 
     @property
@@ -41,6 +43,7 @@ class Storage:
         await self.attachments.blobs.ensure()
         await self.secrets.ensure()
         await self.audit.ensure()
+        await self.sandboxes.ensure()
         await self.roster.keys.ensure()
         await self.marks.ensure("_twolane.v1.mark.>", **WRITE_ONCE)
         await self.presence.ensure(

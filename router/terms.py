@@ -29,6 +29,13 @@ class Terms(Struct, frozen=True, kw_only=True):
     scope: Scope  # what it may see of its workspace
     secrets: list[str]
 
+    @property
+    def setup(self) -> Setup:
+        profile = self.profile
+        return Setup(
+            root=profile.user == "root", start_script=profile.start, runtime=profile.runtime
+        )
+
 
 async def terms_for(job: Job, sender: Principal, station: Station) -> Terms:
     """Raises `RequestError` if the job asks for what it may not have."""
@@ -88,9 +95,7 @@ def attempt_under(
         on_trial=on_trial,
         # A workspace that was deleted and made again must not get its old caches.
         principal=f"{owner}/{snapshot.life}/{sorted(profile.cached)}",
-        setup=Setup(
-            root=profile.user == "root", start_script=profile.start, runtime=profile.runtime
-        ),
+        setup=terms.setup,
         persistence=Persistence(profile.ignored, profile.cached),
         updates_cache=commits,
     )

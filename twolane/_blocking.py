@@ -1,15 +1,19 @@
 """The blocking client: the async one, on an event loop in a thread of its own."""
 
 from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial, wraps
 from typing import Any, Concatenate, Generic, ParamSpec, TypeVar
 
+import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from twolane._client import Client, connect
 from twolane._keys import Keys
 from twolane._remote import Remote
+from twolane._sandbox import Connection, Sandbox, Sandboxes
+from twolane._sandbox_files import SandboxFiles
+from twolane._sandbox_process import Process
 from twolane._secrets import Secrets
 from twolane._workspace import Workspace
 
@@ -37,6 +41,17 @@ def _blocking(
     @wraps(method)
     def call(self: _Blocking[Any], /, *args: P.args, **kwargs: P.kwargs) -> T:
         return self._wait(partial(method, self._inner, *args, **kwargs))
+
+    return call
+
+
+def _blocking_as(
+    wrapper: Callable[[BlockingPortal, Inner], T],
+    method: Callable[Concatenate[Any, P], Awaitable[Inner]],
+) -> Callable[Concatenate[_Blocking[Any], P], T]:
+    @wraps(method)
+    def call(self: _Blocking[Any], /, *args: P.args, **kwargs: P.kwargs) -> T:
+        return wrapper(self._portal, self._wait(partial(method, self._inner, *args, **kwargs)))
 
     return call
 
@@ -104,6 +119,91 @@ class SyncKeys(_Blocking[Keys]):
     list = _blocking(Keys.list)
 
 
+class SyncSandboxFiles(_Blocking[SandboxFiles]):
+    read = _blocking(SandboxFiles.read)
+    write = _blocking(SandboxFiles.write)
+    stat = _blocking(SandboxFiles.stat)
+    list = _blocking(SandboxFiles.list)
+    make_directory = _blocking(SandboxFiles.make_directory)
+    move = _blocking(SandboxFiles.move)
+    remove = _blocking(SandboxFiles.remove)
+    stream = _iterating(SandboxFiles.stream)
+    watch = _iterating(SandboxFiles.watch)
+
+
+class SyncProcess(_Blocking[Process]):
+    wait = _blocking(Process.wait)
+    send = _blocking(Process.send)
+    resize = _blocking(Process.resize)
+    kill = _blocking(Process.kill)
+
+    @property
+    def pid(self) -> int:
+        return self._inner.pid
+
+
+class SyncConnection(_Blocking[Connection]):
+    send = _blocking(Connection.send)
+    send_eof = _blocking(Connection.send_eof)
+
+    def receive(self, max_bytes: int = 65536) -> bytes:
+        """Nothing at the end, as from a socket."""
+        with suppress(anyio.EndOfStream):
+            return self._wait(partial(self._inner.receive, max_bytes))
+        return b""
+
+
+class SyncSandbox(_Blocking[Sandbox]):
+    run = _blocking(Sandbox.run)
+    start = _blocking_as(SyncProcess, Sandbox.start)
+    processes = _blocking(Sandbox.processes)
+    run_code = _blocking(Sandbox.run_code)
+    create_context = _blocking(Sandbox.create_context)
+    contexts = _blocking(Sandbox.contexts)
+    restart_context = _blocking(Sandbox.restart_context)
+    remove_context = _blocking(Sandbox.remove_context)
+    commit = _blocking(Sandbox.commit)
+    info = _blocking(Sandbox.info)
+    metrics = _blocking(Sandbox.metrics)
+    update = _blocking(Sandbox.update)
+    pause = _blocking(Sandbox.pause)
+    resume = _blocking(Sandbox.resume)
+    snapshot = _blocking(Sandbox.snapshot)
+    kill = _blocking(Sandbox.kill)
+
+    def __enter__(self) -> "SyncSandbox":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._wait(self._inner.__aexit__)
+
+    @property
+    def id(self) -> str:
+        return self._inner.id
+
+    @property
+    def files(self) -> SyncSandboxFiles:
+        return SyncSandboxFiles(self._portal, self._inner.files)
+
+    def process(self, pid: int) -> SyncProcess:
+        return SyncProcess(self._portal, self._inner.process(pid))
+
+    @contextmanager
+    def connect(self, port: int) -> Iterator[SyncConnection]:
+        with self._portal.wrap_async_context_manager(self._inner.connect(port)) as connection:
+            yield SyncConnection(self._portal, connection)
+
+
+class SyncSandboxes(_Blocking[Sandboxes]):
+    create = _blocking_as(SyncSandbox, Sandboxes.create)
+    list = _blocking(Sandboxes.list)
+    snapshots = _blocking(Sandboxes.snapshots)
+    delete_snapshot = _blocking(Sandboxes.delete_snapshot)
+
+    def get(self, sandbox_id: str) -> SyncSandbox:
+        return SyncSandbox(self._portal, self._inner.get(sandbox_id))
+
+
 class SyncClient(_Blocking[Client]):
     """Made by `twolane.connect_sync`. Any number of threads may share it."""
 
@@ -122,6 +222,10 @@ class SyncClient(_Blocking[Client]):
     @property
     def keys(self) -> SyncKeys:
         return SyncKeys(self._portal, self._inner.keys)
+
+    @property
+    def sandboxes(self) -> SyncSandboxes:
+        return SyncSandboxes(self._portal, self._inner.sandboxes)
 
     @property
     def secrets(self) -> SyncSecrets:

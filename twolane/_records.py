@@ -16,7 +16,7 @@ class KeyInfo(Struct, frozen=True, kw_only=True):
 class AuditEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: str  # RFC 3339, in UTC
     principal: str
-    event: str  # job, commit, refusal, key, secret or gc
+    event: str  # job, sandbox, commit, refusal, key, secret or gc
     detail: str
     job: str | None = None
     workspace: str | None = None

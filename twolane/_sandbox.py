@@ -133,11 +133,11 @@ class Sandbox:
         await self._values(operations.RemoveContext(context=context), object)
 
     @asynccontextmanager
-    async def connect(self, port: int) -> AsyncIterator[ByteStream]:
+    async def connect(self, port: int) -> AsyncIterator["Connection"]:
         """A TCP connection to a server in the sandbox."""
         async with self._calling(operations.Connect(port=port), None) as call:
             await call.value(None)
-            yield _Connection(call)
+            yield Connection(call)
 
     async def commit(self) -> Step:
         """For what a process that is still running has written."""
@@ -195,7 +195,7 @@ class Sandboxes:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 
-    async def create(self, **fields: Any) -> Sandbox:
+    async def create(self, /, **fields: Any) -> Sandbox:
         spec = {"id": secrets.token_hex(SANDBOX_ID_LENGTH // 2)} | fields
         info = await self._channel.ask("sandbox.create", spec, SandboxInfo, slow=True)
         return self.get(info.id)
@@ -217,7 +217,7 @@ class Sandboxes:
         return await self._channel.ask("sandbox.list", request, list[SandboxInfo])
 
 
-class _Connection(ByteStream):
+class Connection(ByteStream):
     def __init__(self, call: Call) -> None:
         self._call = call
         self._unread = b""

@@ -74,12 +74,19 @@ class SnapshotInfo(Struct, frozen=True, kw_only=True):
     created_s: float
 
 
+class SetAside(Struct, frozen=True, kw_only=True):
+    """A path that another commit changed first."""
+
+    path: str
+    step: str  # for `ws apply`
+
+
 class Step(Struct, frozen=True, kw_only=True):
     """What became of the files that changed since the step before."""
 
     id: str  # stands for a job's id in `ws log`, `ws revert` and `ws apply`
     commit: Commit | None = None
-    set_aside: list[str] = []  # paths that another commit changed first
+    set_aside: list[SetAside] = []
     uncommitted: list[Uncommitted] = []
     refused_hosts: list[RefusedHost] = []
 

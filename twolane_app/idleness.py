@@ -21,13 +21,16 @@ async def wait_until_idle(
         try:
             # A client that came and went between two looks still shows in the count.
             sent = [(await each.jobs.state()).last_seq for each in storage.principals]
-            busy = sent != seen or await server.has_clients() or await _has_jobs(storage)
+            busy = sent != seen or await server.has_clients() or await _has_work(storage)
         except ServiceError:
             continue
         quiet_looks, seen = 0 if busy else quiet_looks + 1, sent
     then()
 
 
-async def _has_jobs(storage: Storage) -> bool:
+async def _has_work(storage: Storage) -> bool:
+    for principal in storage.principals:
+        if any(it.info.state == "running" for it in await storage.sandboxes.all(principal.name)):
+            return True
     queues = (queue for each in storage.principals for queue in (each.jobs, each.heavy))
     return any([await queue.unacknowledged(CONSUMER) for queue in queues])

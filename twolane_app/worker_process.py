@@ -16,6 +16,8 @@ from router.hosts import HostRule
 from router.lane import Lane
 from router.presence import Presence
 from router.profiles import resolve_profiles
+from router.sandboxes.box import Boxes
+from router.sandboxes.keeper import Keeper
 from router.station import Station
 from router.storage import open_storage
 from router.worker import Worker
@@ -41,9 +43,9 @@ def worker_child(orders: Orders) -> Child:
 
 
 @asynccontextmanager
-async def _open_lane(orders: Orders) -> AsyncIterator[Lane]:
+async def _open_lane(orders: Orders) -> AsyncIterator[tuple[Lane, Boxes | None]]:
     if orders.lane == "edge":
-        yield load_edge_lane(report=lambda _: None)
+        yield load_edge_lane(report=lambda _: None), None
     else:
         from heavy_runtime.lane import (
             open_heavy_lane,
@@ -55,7 +57,7 @@ async def _open_lane(orders: Orders) -> AsyncIterator[Lane]:
             pool=orders.configuration.heavy.pool,
             images=orders.configuration.images,
         ) as lane:
-            yield lane
+            yield lane, lane.boxes
 
 
 def _stop_signal() -> anyio.Event:
@@ -76,7 +78,7 @@ async def _work(orders: Orders) -> None:
     stop, configuration = _stop_signal(), orders.configuration
     async with (
         open_storage(orders.url, f"{orders.lane} worker", accounts=orders.accounts) as storage,
-        _open_lane(orders) as lane,
+        _open_lane(orders) as (lane, boxes),
         anyio.create_task_group() as tasks,
     ):
         station = Station(
@@ -92,6 +94,8 @@ async def _work(orders: Orders) -> None:
         gc.freeze()  # what is loaded by now stays, and need never be scanned again
         gc.set_threshold(5000)  # by default it would run every few jobs, and find them all alive
         await tasks.start(worker.serve, stop, configuration.service.drain_s)
+        if boxes:
+            await tasks.start(Keeper(station, boxes, orders.installation).serve, stop)
         print("ready", flush=True)
 
 

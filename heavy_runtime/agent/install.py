@@ -52,12 +52,14 @@ def _fill(runtime: Path) -> None:
     _copy(re.findall(r"/\S*/ld-linux\S+", needed)[0], runtime / layout.LOADER)
 
     # This proves that the copy works, and leaves it the bytecode that it could not write later.
-    warm_up = f"import runpy, {layout.PACKAGE}.__main__"
+    warm_up = f"import runpy, {layout.PACKAGE}.__main__, {layout.PACKAGE}.lasting.__main__"
     subprocess.run([*layout.python_command(str(runtime)), "-c", warm_up], check=True)
 
 
 def _extensions_in_use() -> list[str]:
-    importlib.import_module(f"{__package__}.__main__")
+    sys.modules["_ssl"] = None  # type: ignore[assignment]  # asyncio does without it
+    for agent in ("__main__", "lasting.__main__"):
+        importlib.import_module(f"{__package__}.{agent}")
     files = (getattr(module, "__file__", None) or "" for module in list(sys.modules.values()))
     return [file for file in files if file.endswith(".so")]
 

@@ -9,7 +9,7 @@ from .manifest import MODE, SIZE, State, States, parent_of, state_of
 from .patterns import matches
 from .tidying import MAX_PATH_BYTES, children, walk
 
-_KINDS = {stat.S_IFREG: frames.FILE, stat.S_IFDIR: frames.DIRECTORY, stat.S_IFLNK: frames.SYMLINK}
+KINDS = {stat.S_IFREG: frames.FILE, stat.S_IFDIR: frames.DIRECTORY, stat.S_IFLNK: frames.SYMLINK}
 _TOO_DEEP: State = (stat.S_IFDIR, 0, 0, 0, 0)
 
 
@@ -44,7 +44,7 @@ class Survey:
             if (path not in self._before or path in self._own_files) and self._set_apart(path):
                 continue
             found = os.lstat(path)
-            if stat.S_IFMT(found.st_mode) not in _KINDS:
+            if stat.S_IFMT(found.st_mode) not in KINDS:
                 continue  # a workspace holds no FIFOs or sockets
             self._after[path] = state_of(found)
             needed = 0o700 if stat.S_ISDIR(found.st_mode) else 0o400
@@ -106,7 +106,7 @@ def _size(state: State) -> int:
 
 
 def _send(path: bytes, state: State) -> None:
-    kind, size = _KINDS[stat.S_IFMT(state[MODE])], _size(state)
+    kind, size = KINDS[stat.S_IFMT(state[MODE])], _size(state)
     executable = kind == frames.FILE and bool(state[MODE] & stat.S_IXUSR)
     host.send(frames.ENTRY, frames.ENTRY_HEADER.pack(kind, executable, size, 0) + path)
     if kind == frames.SYMLINK:

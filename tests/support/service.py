@@ -56,6 +56,9 @@ class Service:
         self.process.stdout.close()
         return self.process.wait(60)
 
+    def url_for(self, key):
+        return f"nats://{key.name}:{key.password}@{self.url.rpartition('@')[2]}"
+
     def cli(self, *arguments, **options):
         command = [*TWOLANE, *map(str, arguments)]
         options = {"text": True, "timeout": 200, "env": self.env} | options

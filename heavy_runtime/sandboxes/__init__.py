@@ -1,0 +1,1 @@
+"""Containers that last across commands."""

@@ -1,0 +1,1 @@
+"""Sandboxes: their records, their life, and the commit after each step."""
