@@ -18,12 +18,16 @@ from workspace.paths import clean_path
 
 DEFAULT = "default"
 FIGURES = ".twolane-figures"  # where `plt.show()` saves: always returned, and never committed
+_DATA = ["numpy", "pandas", "matplotlib"]
+# Few enough that the first build ends before an E2B SDK gives up, after a minute.
+_INTERPRETER = ["beautifulsoup4", "e2b-charts", "openpyxl", "requests", "seaborn"]
 _BUILT_IN: dict[str, dict[str, Any]] = {
     DEFAULT: {},
     "data": {
-        "packages": {"pip": ["numpy", "pandas", "matplotlib"]},
+        "packages": {"pip": _DATA},
         "limits": {"memory_mb": 2048},
     },
+    "code-interpreter": {"inherits": "data", "packages": {"pip": _DATA + _INTERPRETER}},
 }
 _MERGED = ("env", "limits", "max_limits")
 

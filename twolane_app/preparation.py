@@ -1,12 +1,15 @@
 """The slow first-time steps. Each is cached, and safe when several processes take it at once."""
 
 from collections.abc import Callable
+from contextlib import closing
 from typing import TypeAlias
 
+import anyio
 import platformdirs
 
 from router.lane import Lane
-from twolane import ServiceError
+from twolane import RequestError, ServiceError
+from twolane._home import Home
 
 Report: TypeAlias = Callable[[str], None]
 
@@ -37,3 +40,23 @@ def prepare_heavy_lane(report: Report) -> bool:
         report(f"Jobs that need a container cannot run yet. {error}")
         return False
     return True
+
+
+def prepare_profile(name: str, report: Report) -> None:
+    """Pull and build what its first job or sandbox would otherwise wait for."""
+    from heavy_runtime.docker_engine import DockerEngine
+    from heavy_runtime.images.catalogue import ImageCatalogue
+    from router.profiles import resolve_profiles
+    from twolane_app.configuration import load_configuration
+
+    configuration = load_configuration(Home())
+    profiles = resolve_profiles(configuration.profiles)
+    if name not in profiles:
+        message = f"There is no profile {name!r}. There are: {', '.join(profiles)}."
+        raise RequestError("unknown_profile", message)
+    report(f"Preparing the image of the profile {name}.")
+    with (
+        closing(DockerEngine()) as engine,
+        closing(ImageCatalogue(engine, {}, settings=configuration.images)) as images,
+    ):
+        anyio.run(images.resolve, profiles[name].image, profiles[name].packages)

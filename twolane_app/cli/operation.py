@@ -20,14 +20,26 @@ _LANES: tuple[LaneName, ...] = ("edge", "heavy")
 
 
 @commands.command()
-def setup() -> None:
+def setup(
+    profile: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="Build this profile's image too.")
+    ] = None,
+) -> None:
     """Fetch and build what is missing: nats-server, the edge's interpreters, the default image."""
     from twolane_app.nats_binary import ensure_nats_server
-    from twolane_app.preparation import CACHE_DIR, load_edge_lane, prepare_heavy_lane
+    from twolane_app.preparation import (
+        CACHE_DIR,
+        load_edge_lane,
+        prepare_heavy_lane,
+        prepare_profile,
+    )
 
     ensure_nats_server(CACHE_DIR, report)
     load_edge_lane(report)
     print("Both lanes are set up." if prepare_heavy_lane(report) else "The edge lane is set up.")
+    for name in profile or ():
+        prepare_profile(name, report)
+        print(f"The profile {name} is set up.")
 
 
 @commands.command()

@@ -38,7 +38,8 @@ function startsStatement(before) {
 /** The inspector's scripts have no `import()`, so each real one becomes a call of `importModule`. */
 function redirectDynamicImports(code) {
   return code.replace(/\bimport(?=\s*\()/g, (word, at) => {
-    const compilesAs = (other) => compiles(code.slice(0, at) + other + code.slice(at + word.length));
+    const compilesAs = (other) =>
+      compiles(code.slice(0, at) + other + code.slice(at + word.length));
     return compilesAs("(0)") && !compilesAs("@") ? IMPORTER : word;
   });
 }
