@@ -12,6 +12,7 @@ from msgspec.structs import replace
 from heavy_runtime.agent import layout
 from heavy_runtime.archive import archive_of
 from heavy_runtime.engine import ContainerSpec, Engine, Labels, Resources, Volume
+from heavy_runtime.kernel_library import library_files, library_versions
 from twolane import ServiceError
 
 AGENT_COMMAND = [*layout.python_command(layout.RUNTIME), "-m", layout.PACKAGE]
@@ -25,7 +26,11 @@ _OTHERS_KEPT_S = 24 * 3600
 @cache
 def _files() -> dict[str, Path]:
     here = Path(__file__).parent
-    folders = {layout.PACKAGE: here / "agent", "launchers": here / "launchers"}
+    folders = {
+        layout.PACKAGE: here / "agent",
+        "launchers": here / "launchers",
+        "kernels": here / "kernels",
+    }
     return {
         f"{_SOURCES}/{name}/{file.relative_to(folder)}": file.resolve()  # not a link to it
         for name, folder in folders.items()
@@ -38,7 +43,7 @@ def _files() -> dict[str, Path]:
 def agent_volume() -> Volume:
     """Named after its sources, so that two versions of twolane can share an engine."""
     sources = [(name, file.read_bytes()) for name, file in _files().items()]
-    digest = hashlib.sha256(repr(sources).encode()).hexdigest()
+    digest = hashlib.sha256(repr((sources, library_versions())).encode()).hexdigest()
     return Volume(name=f"twolane-agent-{digest[:12]}", path=layout.VOLUME, labels=_LABELS)
 
 
@@ -52,7 +57,8 @@ def remove_old_agents(engine: Engine) -> None:
 
 def install_agent(engine: Engine, python_image: str, labels: Labels) -> None:
     """Fill the volume, unless it is full. Several processes may do so at once."""
-    with archive_of(_files()) as archive:
+    library = {f"{_SOURCES}/kernels/library/{name}": file for name, file in library_files().items()}
+    with archive_of(_files() | library) as archive:
         spec = ContainerSpec(
             name=f"twolane-setup-{uuid.uuid4().hex[:12]}",
             image=python_image,

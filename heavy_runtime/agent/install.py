@@ -1,8 +1,9 @@
-"""Fills the agent's volume with the agent, the launchers and a copy of the running Python.
+"""Fills the agent's volume with the agent, launchers and kernels, and a copy of the running Python.
 
 It runs as root in the default image, never beside a job. Several may run at once.
 """
 
+import compileall
 import importlib
 import re
 import shutil
@@ -17,6 +18,7 @@ from . import layout
 _LEFT_OUT = shutil.ignore_patterns(
     "__pycache__", "site-packages", "lib-dynload", "config-*", "test", "idlelib", "ensurepip"
 )
+_SELDOM_IMPORTED = re.compile(r"/pygments/lexers/(?!python|__init__|_mapping)")
 
 
 def install() -> None:
@@ -41,6 +43,8 @@ def _fill(runtime: Path) -> None:
     package = Path(__file__).parent
     shutil.copytree(package, own_stdlib / layout.PACKAGE, ignore=_LEFT_OUT)
     shutil.copytree(package.with_name("launchers"), runtime / Path(layout.LAUNCHERS).name)
+    kernels = shutil.copytree(package.with_name("kernels"), runtime / Path(layout.KERNELS).name)
+    compileall.compile_dir(kernels, quiet=2, rx=_SELDOM_IMPORTED)
 
     extensions = _extensions_in_use()
     for extension in extensions:

@@ -10,6 +10,7 @@ VOLUME = "/.twolane"  # read-only
 RUNTIME = f"{VOLUME}/runtime"
 PACKAGE = "twolane_agent"
 LAUNCHERS = f"{RUNTIME}/launchers"
+KERNELS = f"{RUNTIME}/kernels"
 # Started through its own loader, the interpreter needs nothing from the job's image.
 LOADER = "lib/loader"
 INTERPRETER = "bin/python"

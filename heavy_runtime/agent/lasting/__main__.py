@@ -5,6 +5,7 @@ from functools import partial
 
 from . import files, ports
 from .call import Call, Handler, serve_call
+from .contexts import Contexts
 from .incoming import Incoming
 from .life import Life
 from .link import Link
@@ -25,6 +26,7 @@ async def _serve() -> None:
     usage = Usage(incoming)
     handlers: dict[str, Handler] = {
         **Processes(spawner).handlers,
+        **Contexts(spawner).handlers,
         **files.HANDLERS,
         "watch": watch,
         "connect": ports.connect,
