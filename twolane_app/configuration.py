@@ -77,11 +77,21 @@ def read_configuration(home: Home) -> dict[str, Any]:
     file = home.path / "twolane.toml"
     try:
         written = tomllib.loads(file.read_text("utf-8-sig")) if file.exists() else {}
+        _lower_choices(written)
         msgspec.convert(written, Configuration)
         return written
     except (ValueError, OSError, RequestError) as error:
         message = f"{file} cannot be used: {error}.{_hint(str(error))}"
         raise ServiceError("invalid_configuration", message) from None
+
+
+def _lower_choices(written: dict[str, Any]) -> None:
+    rules, profiles = written.get("rules"), written.get("profiles")
+    tables = [*(rules if isinstance(rules, list) else ())]
+    tables += profiles.values() if isinstance(profiles, dict) else ()
+    for table in (each for each in tables if isinstance(each, dict)):
+        for name in table.keys() & {"lane", "language", "user"}:
+            table[name] = table[name].lower() if isinstance(table[name], str) else table[name]
 
 
 def _hint(fault: str) -> str:

@@ -34,7 +34,7 @@ class Blobs:
         if (data := self._cache.get(name)) is not None:
             return data
         subject = f"{self._prefix}.{name.hex()}"
-        data = await self.chunks.last_from_any_replica(subject)
+        data = await self.chunks.first_from_any_replica(subject)
         if data is None and (message := await self.chunks.last(subject)):
             data = message.data
         if data is None or hashlib.sha256(data).digest() != name:

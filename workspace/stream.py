@@ -99,9 +99,11 @@ class Stream:
             sequence = message.seq
             yield message
 
-    async def last_from_any_replica(self, subject: str) -> bytes | None:
-        """Quicker than `last` for large messages, but it may miss a recent one."""
-        reply = await request(self.connection, f"{_API}.DIRECT.GET.{self.name}.{subject}")
+    async def first_from_any_replica(self, subject: str) -> bytes | None:
+        """Quicker than `first_from` for large messages, but it may miss a recent one."""
+        # Not the last, as only a forward read lets the server drop a block once it is through.
+        which = msgspec.json.encode({"seq": 1, "next_by_subj": subject})
+        reply = await request(self.connection, f"{_API}.DIRECT.GET.{self.name}", which)
         return None if reply.headers and "Status" in reply.headers else reply.data
 
     async def replay(

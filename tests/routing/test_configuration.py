@@ -20,6 +20,11 @@ def test_a_file_saved_on_windows_reads_the_same(load):
     assert load(b"\xef\xbb\xbf\r\n[edge]\r\nworkers = 3\r\n") == load(b"[edge]\nworkers = 3")
 
 
+def test_a_choice_may_be_in_any_letter_case(load):
+    text = b"[profiles.a]\nuser = 'Root'\n[[rules]]\nlane = 'EDGE'\nlanguage = 'Python'"
+    assert load(text) == load(text.lower())
+
+
 @pytest.mark.parametrize(
     ("text", "words"),
     [

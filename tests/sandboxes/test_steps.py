@@ -29,7 +29,7 @@ async def test_each_step_commits_under_the_sandboxs_name(client, sandbox, name):
     assert paths_in(first.step) == [("added", "d/a"), ("added", "link")]
     assert (idle.stdout, idle.step.commit) == ("1\n", None)
     (span,) = await client.workspace(name).blame("d/a")
-    assert (span.job, span.labels) == (last.id, {"sandbox": sandbox.id, "step": "3"})
+    assert (span.commit.job, span.commit.labels) == (last.id, {"sandbox": sandbox.id, "step": "3"})
 
     await client.workspace(name).revert(job=last.id)
     assert await sandbox.files.read("d/a") == b"1\n"

@@ -52,7 +52,7 @@ def test_batch_answers_every_line_in_order(service, tmp_path):
     slow = {"language": "python", "code": "import time; time.sleep(0.3); print(1)"}
     quick = {"language": "js", "code": "console.log(2)"}
     file = tmp_path / "jobs.jsonl"
-    file.write_bytes(f"\ufeff{json.dumps(slow)}\r\n\r\n{{broken\r\n{json.dumps(quick)}".encode())
+    file.write_bytes(f"\ufeff{json.dumps(slow)}\r\n\r\n{{broken\r{json.dumps(quick)}".encode())
     ran = service.cli("batch", file)
     results = [json.loads(line) for line in ran.stdout.splitlines()]
     assert [(each["status"], each["stdout"]) for each in results] == [
