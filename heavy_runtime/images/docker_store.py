@@ -14,7 +14,7 @@ from docker.errors import APIError, DockerException, NotFound
 from docker.types import LogConfig, Mount
 from docker.utils import parse_repository_tag, tar
 
-from heavy_runtime.docker_engine import _explained, _follow, _unreachable
+from heavy_runtime.docker_api.failures import explained, follow, unreachable
 from heavy_runtime.engine import Labels
 from heavy_runtime.images.store import BuilderSpec, StoredImage
 from twolane import ServiceError
@@ -34,29 +34,29 @@ class DockerImageStore:
         try:
             return docker.from_env(timeout=_TIMEOUT_S).api
         except DockerException as error:
-            raise _unreachable(error) from error
+            raise unreachable(error) from error
 
     def close(self) -> None:
         if "_api" in vars(self):
             self._api.close()
 
     def find(self, image: str) -> StoredImage | None:
-        with _explained(), suppress(NotFound):
+        with explained(), suppress(NotFound):
             found = self._api.inspect_image(image)
             return _stored(found, found["Config"])
         return None
 
     def labelled(self, label: str) -> Sequence[StoredImage]:
-        with _explained():
+        with explained():
             return [_stored(each, each) for each in self._api.images(filters={"label": label})]
 
     def last_step(self, image: str) -> str:
-        with _explained(), suppress(NotFound):
+        with explained(), suppress(NotFound):
             return str(self._api.history(image)[0]["CreatedBy"])
         return ""
 
     def discard(self, image: str, *, with_unnamed_parents: bool) -> bool:
-        with _explained(), suppress(NotFound):
+        with explained(), suppress(NotFound):
             try:
                 self._api.remove_image(image, noprune=not with_unnamed_parents)
             except APIError as error:
@@ -66,7 +66,7 @@ class DockerImageStore:
         return True
 
     def create_builder(self, spec: BuilderSpec) -> None:
-        with _explained():
+        with explained():
             host_config = self._api.create_host_config(
                 network_mode=self._network(),
                 security_opt=["no-new-privileges"],
@@ -93,7 +93,7 @@ class DockerImageStore:
             self._api.put_archive(spec.name, "/", spec.archive)
 
     def run_builder(self, name: str, log: Callable[[bytes], None]) -> int:
-        with _explained():
+        with explained():
             with closing(self._api.attach(name, stream=True)) as output:
                 self._api.start(name)
                 for piece in output:
@@ -102,7 +102,7 @@ class DockerImageStore:
 
     def read_builder_file(self, name: str, path: str, most_bytes: int) -> bytes:
         received = io.BytesIO()
-        with _explained():
+        with explained():
             for piece in self._api.get_archive(name, path)[0]:
                 received.write(piece)
                 if received.tell() > most_bytes + _TAR_OVERHEAD_BYTES:
@@ -114,7 +114,7 @@ class DockerImageStore:
             return file.read(most_bytes) if file else b""
 
     def commit_builder(self, name: str, tag: str, env: Mapping[str, str], labels: Labels) -> None:
-        with _explained():
+        with explained():
             builder = self._api.inspect_container(name)
             image = self._api.inspect_image(builder["Image"])["Config"]
             inherited = image.get("Labels") or {}
@@ -136,7 +136,7 @@ class DockerImageStore:
 
     @contextmanager
     def image_of(self, archive: bytes) -> Iterator[str]:
-        with _explained():
+        with explained():
             said = self._api.import_image_from_data(archive)
         image = json.loads(said.splitlines()[-1])["status"]
         try:
@@ -157,9 +157,9 @@ class DockerImageStore:
         listing = folder / ".dockerignore"
         lines = listing.read_text(errors="replace").splitlines() if listing.exists() else []
         ignored = [line for line in map(str.strip, lines) if line and not line.startswith("#")]
-        # Outside `_explained`, which would take an unreadable file for a missing engine.
+        # Outside `explained`, which would take an unreadable file for a missing engine.
         context: Any = tar(folder.resolve(), exclude=ignored, dockerfile=(_DOCKERFILE, dockerfile))
-        with context, _explained():
+        with context, explained():
             progress = self._api.build(
                 fileobj=context,
                 custom_context=True,
@@ -172,7 +172,7 @@ class DockerImageStore:
                 forcerm=True,
                 decode=True,
             )
-            _follow(progress, log)
+            follow(progress, log)
 
     def _network(self) -> str:
         """An engine that only runs jobs needs no bridge, and may have none."""

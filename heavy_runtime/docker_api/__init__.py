@@ -1,0 +1,1 @@
+"""The parts of `DockerEngine`, one for each thing that Docker keeps."""
