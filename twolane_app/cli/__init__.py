@@ -14,6 +14,11 @@ from twolane_app.cli import (
     keys,
     operation,
     records,
+    sandboxes,
+    sandboxes_files,
+    sandboxes_mcp,
+    sandboxes_ports,
+    sandboxes_processes,
     secrets,
     workspaces,
 )
@@ -28,6 +33,9 @@ app = typer.Typer(
 for commands in (jobs.commands, operation.commands, records.commands, bench.commands):
     app.add_typer(commands)
 workspaces.commands.add_typer(history.commands)
+for module in (sandboxes_processes, sandboxes_files, sandboxes_ports, sandboxes_mcp):
+    sandboxes.commands.add_typer(module.commands)
+app.add_typer(sandboxes.commands, name="sandbox")
 app.add_typer(keys.commands, name="keys")
 app.add_typer(workspaces.commands, name="ws")
 app.add_typer(secrets.commands, name="secrets")

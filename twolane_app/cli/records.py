@@ -25,7 +25,7 @@ def audit(
     principal: Principal = None,
     workspace: Annotated[str | None, typer.Option("--workspace", "-w")] = None,
     event: Annotated[
-        str | None, typer.Option(help="job, commit, refusal, key, secret or gc.")
+        str | None, typer.Option(help="job, sandbox, commit, refusal, key, secret or gc.")
     ] = None,
     days: Days = None,
     limit: Annotated[int, typer.Option("--limit", "-n", min=1)] = 100,
