@@ -13,6 +13,7 @@ from msgspec import Struct
 class Address(Struct, frozen=True, kw_only=True):
     format: int = 1
     url: str  # with admin's credential
+    http_url: str = ""
     pid: int
     automatic: bool  # started by a client, and leaves when idle
 

@@ -26,6 +26,10 @@ class Nats(Table, frozen=True):
     listen: str = "127.0.0.1"
 
 
+class Http(Table, frozen=True):
+    listen: str = "127.0.0.1"
+
+
 class Edge(Table, frozen=True):
     workers: Annotated[int, Meta(ge=1, le=1024)] | None = None  # one for each core
     move_after_cpu_ms: Positive = 250
@@ -55,6 +59,7 @@ class Service(Table, frozen=True):
 
 class Configuration(Table, frozen=True):
     nats: Nats = Nats()
+    http: Http = Http()
     edge: Edge = Edge()
     heavy: Heavy = Heavy()
     egress: EgressSettings = EgressSettings()

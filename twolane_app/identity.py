@@ -19,6 +19,7 @@ class Identity(Struct, frozen=True, kw_only=True):
     admin_key: str
     keys: dict[str, str] = {}  # a copy of the other passwords, for the server to start with
     port: int | None = None  # the last one used, so that `NATS_URL` outlasts a restart
+    http_port: int | None = None  # likewise
 
 
 def load_identity(home: Home) -> Identity:

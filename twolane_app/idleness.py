@@ -7,13 +7,14 @@ import anyio
 from router.principal import CONSUMER
 from router.storage import Storage
 from twolane import ServiceError
+from twolane_app.http.server import HttpPort
 from twolane_app.nats_server import NatsServer
 
 _LOOKS = 10
 
 
 async def wait_until_idle(
-    server: NatsServer, storage: Storage, idle_s: float, then: Callable[[], None]
+    server: NatsServer, http: HttpPort, storage: Storage, idle_s: float, then: Callable[[], None]
 ) -> None:
     quiet_looks, seen = 0, None
     while quiet_looks < _LOOKS:
@@ -21,7 +22,13 @@ async def wait_until_idle(
         try:
             # A client that came and went between two looks still shows in the count.
             sent = [(await each.jobs.state()).last_seq for each in storage.principals]
-            busy = sent != seen or await server.has_clients() or await _has_work(storage)
+            sent.append(http.requests_seen)
+            busy = (
+                sent != seen
+                or http.is_busy
+                or await server.has_clients()
+                or await _has_work(storage)
+            )
         except ServiceError:
             continue
         quiet_looks, seen = 0 if busy else quiet_looks + 1, sent

@@ -1,6 +1,5 @@
 """The service's own NATS server."""
 
-import socket
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from twolane._connection import open_connection, request
 from twolane._home import Home
 from twolane_app.children import Child
 from twolane_app.identity import Identity, save_identity
+from twolane_app.listening import listen, local_address
 from twolane_app.nats_config import SERVICE_USER, SYSTEM_USER, server_config
 
 STORE, PID_FILE = "nats", "nats.pid"
@@ -30,8 +30,7 @@ class NatsServer(Child):
         self.configure(identity)
         command = ["sh", "-c", _STOP_AT_END_OF_INPUT, "sh", str(program), "-c", str(config_file)]
         super().__init__("nats-server", command)
-        reachable = "127.0.0.1" if host in ("0.0.0.0", "::") else host
-        address = f"[{reachable}]:{port}" if ":" in reachable else f"{reachable}:{port}"
+        address = local_address(host, port)
         self.service_url = f"nats://{SERVICE_USER}:{identity.service_password}@{address}"
         self._system_url = f"nats://{SYSTEM_USER}:{identity.system_password}@{address}"
 
@@ -81,15 +80,5 @@ class NatsServer(Child):
 
 
 def choose_port(host: str, asked: int | None, preferred: int | None) -> int:
-    """The port asked for, where 0 is any; or else the preferred one if it is free, or else any."""
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    for port in [preferred or 0, 0] if asked is None else [asked]:
-        try:
-            with socket.create_server((host, port), family=family) as listener:
-                return int(listener.getsockname()[1])
-        except OSError as error:
-            cause = error.strerror
-    raise ServiceError(
-        "port_taken",
-        f"Cannot listen on {host}:{asked or 0}: {cause}. Try `--port 0` for a free port.",
-    )
+    with listen(host, asked, preferred, "--port") as listener:
+        return int(listener.getsockname()[1])

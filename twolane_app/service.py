@@ -1,4 +1,4 @@
-"""`twolane up`: starts and stops the NATS server, the gateway and the workers, in order."""
+"""`twolane up`: starts and stops the NATS server, the gateway, the workers and the HTTP port."""
 
 import asyncio
 import os
@@ -27,6 +27,9 @@ from twolane._home import Address, Home
 from twolane._job import LaneName
 from twolane_app.children import Child
 from twolane_app.configuration import Configuration, load_configuration
+from twolane_app.e2b.routes import e2b_routes
+from twolane_app.http.credentials import Credentials
+from twolane_app.http.server import DEFAULT_HTTP_PORT, HttpPort
 from twolane_app.identity import Identity, load_identity, save_identity
 from twolane_app.idleness import wait_until_idle
 from twolane_app.nats_binary import ensure_nats_server
@@ -41,6 +44,7 @@ _CLEAN_UP_S = 20  # what a worker gets, after draining, to remove its containers
 
 class Options(Struct, frozen=True, kw_only=True):
     port: int | None
+    http_port: int | None
     nats_url: str | None
     lanes: list[LaneName]
     automatic: bool
@@ -51,6 +55,9 @@ def run_service(options: Options, report: Report) -> None:
     configuration = load_configuration(home)
     with _as_only_service(home, take_over=not options.automatic):
         identity = load_identity(home)
+        preferred = identity.http_port or (None if options.automatic else DEFAULT_HTTP_PORT)
+        http = HttpPort(configuration.http.listen, options.http_port, preferred)
+        save_identity(home, identity := replace(identity, http_port=http.number))
         server = (
             None
             if options.nats_url
@@ -60,7 +67,7 @@ def run_service(options: Options, report: Report) -> None:
             load_edge_lane(report)
         if "heavy" in options.lanes:
             prepare_heavy_lane(report)
-        run_process(_Service(home, identity, configuration, options, server).serve)
+        run_process(_Service(home, identity, configuration, options, server, http).serve)
 
 
 @contextmanager
@@ -101,6 +108,7 @@ class _Service(Struct):
     configuration: Configuration
     options: Options
     server: NatsServer | None
+    http: HttpPort
 
     async def serve(self) -> None:
         url = self.server.service_url if self.server else self.options.nats_url or ""
@@ -138,10 +146,12 @@ class _Service(Struct):
                 clean_for_ever, storage, retention.days * 86400, int(retention.max_gb * 1e9)
             )
             workers = await self._start_workers(tasks, url)
+            credentials = Credentials(storage, self.identity.admin_key)
+            tasks.start_soon(self.http.serve, e2b_routes(credentials, profiles, tasks))
             self._announce(url)
             if self.options.automatic and self.server:
                 tasks.start_soon(
-                    wait_until_idle, self.server, storage, service.idle_exit_s, stop.set
+                    wait_until_idle, self.server, self.http, storage, service.idle_exit_s, stop.set
                 )
             await stop.wait()
 
@@ -178,7 +188,9 @@ class _Service(Struct):
         if self._has_accounts:
             parts = urlsplit(url)
             url = f"{parts.scheme}://{ADMIN}:{self.identity.admin_key}@{parts.netloc.rpartition('@')[2]}"
-        address = Address(url=url, pid=os.getpid(), automatic=self.options.automatic)
+        address = Address(
+            url=url, http_url=self.http.url, pid=os.getpid(), automatic=self.options.automatic
+        )
         self.home.write_private(self.home.address_file, msgspec.json.encode(address))
         print(READY, flush=True)
 

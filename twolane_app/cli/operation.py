@@ -68,6 +68,9 @@ def up(
             min=0, max=65535, help="For NATS. 0 picks a free one. By default, the last used."
         ),
     ] = None,
+    http_port: Annotated[
+        int | None, typer.Option(min=0, max=65535, help="For HTTP and the E2B API, likewise.")
+    ] = None,
     nats: Annotated[
         str | None, typer.Option(metavar="URL", help="Use this NATS server, and start none.")
     ] = None,
@@ -78,7 +81,10 @@ def up(
     from twolane_app.service import Options, run_service
 
     chosen = choices("--lanes", lanes, _LANES)
-    run_service(Options(port=port, nats_url=nats, lanes=chosen, automatic=automatic), report)
+    run_service(
+        Options(port=port, http_port=http_port, nats_url=nats, lanes=chosen, automatic=automatic),
+        report,
+    )
 
 
 @commands.command()
@@ -101,10 +107,19 @@ def env(
     as_json: Json = False,
 ) -> None:
     """Print the variables that point other programs at the service: eval "$(twolane env)"."""
-    variables = {"NATS_URL": local_service_url()}
-    if principal not in (None, "admin"):
-        with twolane.connect_sync(variables["NATS_URL"]) as client:
-            variables["NATS_URL"] = url_for(client.keys.show(principal or ""))
+    from twolane_app.e2b.variables import sdk_variables
+    from twolane_app.identity import load_identity
+
+    home, url = Home(), local_service_url()
+    if not (address := home.address()):
+        raise twolane.ServiceError("no_service", "The service has just stopped. Try again.")
+    password = load_identity(home).admin_key
+    if principal and principal != "admin":
+        with twolane.connect_sync(url) as client:
+            key = client.keys.show(principal)
+        url, password = url_for(key), key.password or ""
+    variables = {"NATS_URL": url, "TWOLANE_URL": address.http_url}
+    variables |= sdk_variables(address.http_url, password)
     if as_json:
         print_json(variables)
     else:

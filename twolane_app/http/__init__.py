@@ -1,0 +1,1 @@
+"""The service's HTTP port, and what the routes on it share."""
