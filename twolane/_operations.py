@@ -180,6 +180,7 @@ Operation: TypeAlias = (
 class Started(Struct, frozen=True, tag="started"):
     pid: int
     dropped_bytes: int = 0  # of output that can no longer be replayed
+    has_terminal: bool = False
 
 
 class Exited(Struct, frozen=True, tag="exited"):

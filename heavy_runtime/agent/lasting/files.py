@@ -6,6 +6,7 @@ import shutil
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from tempfile import SpooledTemporaryFile
 
 from .. import frames, layout
 from .call import Call, Handler, Refusal
@@ -58,10 +59,16 @@ async def _read(call: Call) -> None:
 async def _write(call: Call) -> None:
     with acting_for(call) as path:
         _make_parents(path)
-        descriptor = _open_regular(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC)
-    with open(descriptor, "wb") as file:
+        descriptor = _open_regular(path, os.O_WRONLY | os.O_CREAT)
+    with open(descriptor, "wb") as file, SpooledTemporaryFile(8 * _PIECE_BYTES) as draft:
+        # Old content stays until the new is whole. In place, so that links and watchers follow.
+        has_content = os.fstat(descriptor).st_size > 0
         while piece := await call.read():
-            file.write(piece)
+            (draft if has_content else file).write(piece)
+        if has_content:
+            file.truncate()
+            draft.seek(0)
+            shutil.copyfileobj(draft, file)
         file.flush()
         set_metadata(descriptor, call.request["metadata"])
     await call.give(info_of(path))

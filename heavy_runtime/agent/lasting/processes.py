@@ -103,6 +103,7 @@ class Processes:
 
 async def _follow(call: Call, process: Process, *, replay: bool) -> None:
     dropped_bytes = process.backlog.dropped_bytes if replay else 0
-    started = call.give({"type": "started", "pid": process.pid, "dropped_bytes": dropped_bytes})
+    facts = {"dropped_bytes": dropped_bytes, "has_terminal": bool(process.request["terminal"])}
+    started = call.give({"type": "started", "pid": process.pid, **facts})
     await process.backlog.follow(started, call.send, replay=replay)
     await call.give(process.exit)
