@@ -10,6 +10,7 @@ test: setup lint
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-full: test
+	scripts/ensure_gvisor.sh
 	$(BIN)/pytest -m slow
 
 lint: .venv/installed

@@ -112,7 +112,9 @@ class Container:
             volume=agent_volume(),
             more_volumes=volumes,
             memory_directories={layout.SOURCES: _MOST_SOURCE_BYTES},
-            archive=_additions(model) if model.foreign_image or model.lasting else None,
+            archive=_additions(model)
+            if model.foreign_image or model.lasting or model.runtime
+            else None,
             capabilities=_ROOTS_CAPABILITIES if model.root else [],
             runtime=model.runtime,
         )
@@ -220,4 +222,6 @@ def _additions(model: Model) -> bytes:
             directory.type, directory.mode = tarfile.DIRTYPE, mode
             directory.uid = directory.gid = owner
             archive.addfile(directory)
+        if model.runtime:  # gVisor would put an empty /tmp in memory, which no snapshot sees
+            archive.addfile(tarfile.TarInfo("tmp/.twolane-on-disk"))
     return buffer.getvalue()

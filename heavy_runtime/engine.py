@@ -134,8 +134,11 @@ class Engine(Protocol):
 
     def thaw(self, name: str) -> Stdio: ...
 
+    def can_checkpoint(self, runtime: str | None) -> bool:
+        """Does not block."""
+
     def checkpoint(self, name: str) -> bool:
-        """Write its memory to disk and stop it, if the engine and its runtime can."""
+        """Write its memory to disk and stop it. False if that failed and it still runs."""
 
     def restore(self, name: str) -> Stdio: ...
 

@@ -28,11 +28,12 @@ class DockerConnection:
             architecture=_ARCHITECTURES.get(architecture, architecture),
             enforces_limits=all(info.get(k) for k in ("MemoryLimit", "CpuCfsQuota", "PidsLimit")),
         )
-        # Of those that offer it, only gVisor restores a container with its stdio.
-        self._checkpointing_runtimes = {
-            name
+        self._is_experimental = bool(info.get("ExperimentalBuild"))
+        self._default_runtime = info.get("DefaultRuntime")
+        self._gvisor_arguments: dict[str | None, list[str]] = {
+            name: runtime.get("runtimeArgs") or []
             for name, runtime in (info.get("Runtimes") or {}).items()
-            if info.get("ExperimentalBuild") and "runsc" in f"{name} {runtime}"
+            if "runsc" in f"{name} {runtime.get('path')}"
         }
 
     def close(self) -> None:

@@ -78,6 +78,14 @@ class DockerImages(DockerConnection):
 
     def save_image(self, name: str, image: str) -> None:
         with explained():
+            runtime = self._api.inspect_container(name)["HostConfig"]["Runtime"]
+            arguments = self._gvisor_arguments.get(runtime)
+            if arguments is not None and "--overlay2=none" not in arguments:
+                raise ServiceError(
+                    "engine_unsupported",
+                    f"The runtime {runtime!r} hides a container's files from Docker, so a snapshot "
+                    "would lack them. Add `--overlay2=none` to its `runtimeArgs` in daemon.json.",
+                )
             self._api.commit(name, *image.split(":"))
 
     def tags_of(self, repository: str) -> list[str]:

@@ -24,11 +24,13 @@ class DockerPausing(DockerContainers):
             self._api.unpause(name)
             return self._attached(name)
 
+    def can_checkpoint(self, runtime: str | None) -> bool:
+        """Of the runtimes that offer it, only gVisor restores a container with its stdio."""
+        is_gvisor = (runtime or self._default_runtime) in self._gvisor_arguments
+        return is_gvisor and self._is_experimental
+
     def checkpoint(self, name: str) -> bool:
         with explained():
-            runtime = self._api.inspect_container(name)["HostConfig"]["Runtime"]
-            if runtime not in self._checkpointing_runtimes:
-                return False
             with suppress(NotFound, APIError):  # that of the last pause
                 self._request("delete", f"{name}/checkpoints/{_CHECKPOINT}")
             order = {"CheckpointID": _CHECKPOINT, "Exit": True}

@@ -72,10 +72,13 @@ class ContainerBox:
     async def lost(self) -> BoxLost:
         await asyncio.wait([self._relaying])
         loss = None if self._relaying.cancelled() else self._relaying.result()
+        return await self._explained(str(loss or "it was stopped"))
+
+    async def _explained(self, because: str) -> BoxLost:
         with suppress(ServiceError):
             if await to_thread.run_sync(self._engine.ran_out_of_memory, self._place.container):
-                return BoxLost(f"{loss or 'it was stopped'}, after it ran out of memory")
-        return BoxLost(str(loss or "it was stopped"))
+                return BoxLost(f"{because}, after it ran out of memory")
+        return BoxLost(because)
 
     @asynccontextmanager
     async def perform(self, operation: Operation | dict[str, Any]) -> AsyncIterator[Exchange]:
@@ -85,7 +88,7 @@ class ContainerBox:
                 await exchange.link.send(frames.RUN, msgspec.json.encode(operation))
                 yield exchange
         except AgentLost as loss:
-            raise BoxLost(str(loss)) from None
+            raise await self._explained(str(loss)) from None
 
     async def _ask(
         self, op: str, shape: Any = None, *, within_s: float | None = _PATIENCE_S, **fields: Any
@@ -161,14 +164,19 @@ class ContainerBox:
             await self._ask("drop_pack")
 
     async def pause(self, *, with_memory: bool) -> Remains:
+        remains, engine = replace(self._place, kind="frozen"), self._engine
+        to_disk = (
+            with_memory
+            and engine.can_checkpoint(self._plan.setup.runtime)
+            and not await self._ask("holds_deleted_files", bool)
+        )
         with suppress(AgentLost):
             await self._link.send(frames.STOP)
         await asyncio.wait([self._relaying], timeout=_PART_WITHIN_S)
         if not self._relaying.done() or self._relaying.result():
             raise BoxLost("its agent did not get ready to pause")
         self._link.close()
-        remains, engine = replace(self._place, kind="frozen"), self._engine
-        if with_memory and await to_thread.run_sync(engine.checkpoint, remains.container):
+        if to_disk and await to_thread.run_sync(engine.checkpoint, remains.container):
             remains = replace(remains, kind="checkpointed")
         else:
             await to_thread.run_sync(engine.freeze, remains.container)

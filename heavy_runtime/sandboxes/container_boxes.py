@@ -61,9 +61,18 @@ class ContainerBoxes:
             raise BoxLost(str(loss)) from None
         return ContainerBox(plant, link, plan, remains)
 
+    async def holds(self, remains: Remains) -> bool:
+        plant = await self._connected()
+        state = await to_thread.run_sync(plant.engine.state, remains.container)
+        return state == ("paused" if remains.kind == "frozen" else "exited")
+
     async def discard(self, remains: Remains) -> None:
         with suppress(ServiceError):  # without an engine, the next worker sweeps
-            await discard(await self._connected(), remains)
+            plant = await self._connected()
+            if remains.kind == "frozen":  # gVisor passes no signal to a frozen container
+                with suppress(ServiceError):
+                    (await to_thread.run_sync(plant.engine.thaw, remains.container)).close()
+            await discard(plant, remains)
 
     async def adopt(self, paused: list[Remains], saved_images: Collection[str]) -> list[Remains]:
         plant = await self._connected()
@@ -71,8 +80,7 @@ class ContainerBoxes:
         await to_thread.run_sync(plant.sweeper.sweep_lasting, plant.engine, spared, saved_images)
         kept = []
         for each in paused:
-            state = await to_thread.run_sync(plant.engine.state, each.container)
-            if state == ("paused" if each.kind == "frozen" else "exited"):
+            if await self.holds(each):
                 note_pause(plant, each)
                 kept.append(each)
             else:

@@ -108,6 +108,9 @@ class Boxes(Protocol):
 
     async def resume(self, plan: Plan, remains: Remains) -> Box: ...
 
+    async def holds(self, remains: Remains) -> bool:
+        """Whether it is still as its pause left it."""
+
     async def discard(self, remains: Remains) -> None: ...
 
     async def adopt(self, paused: list[Remains], saved_images: Collection[str]) -> list[Remains]:

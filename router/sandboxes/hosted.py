@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from router.masking import Mask
 from router.principal import Principal
 from router.sandboxes.admission import plan_under, terms_of
-from router.sandboxes.box import Box, Boxes, BoxLost, Plan
+from router.sandboxes.box import Box, Boxes, BoxLost, Plan, Remains
 from router.sandboxes.calls import OpenedCall
 from router.sandboxes.meter import Meter
 from router.sandboxes.records import SandboxRecord, lost_sandbox, no_such_sandbox
@@ -21,13 +21,14 @@ from router.sandboxes.steps import Steps
 from router.sandboxes.stretch import Stretch
 from router.station import Station
 from router.terms import Terms
-from twolane import RequestError, TwolaneError
+from twolane import RequestError, ServiceError, TwolaneError
 from twolane._sandbox_messages import UpdateRequest
 from twolane._sandbox_types import SandboxInfo, SandboxMetric
 
 _log = logging.getLogger("twolane")
 _REVIEW_EVERY_S = 2
 _ACCOUNT_EVERY_S = 300
+_CHECK_FROZEN_EVERY_S = 10
 
 
 class HostedSandbox:
@@ -45,7 +46,7 @@ class HostedSandbox:
         self._saving = anyio.Lock(fast_acquire=True)
         self._changed = anyio.Event()
         self._idle_s = 0.0
-        self._accounted_at = time.monotonic()
+        self._accounted_at = self._checked_at = time.monotonic()
 
     @property
     def info(self) -> SandboxInfo:
@@ -202,6 +203,18 @@ class HostedSandbox:
                 await (self._pause(memory=True) if is_kept else self._kill("expired"))
             elif stretch and time.monotonic() - self._accounted_at > _ACCOUNT_EVERY_S:
                 await self._account("running")
+            elif (remains := self.record.remains) and remains.kind == "frozen":
+                await self._check_on(remains)
+
+    async def _check_on(self, remains: Remains) -> None:
+        """Nothing else would tell that a restart of the engine has ended a frozen container."""
+        if time.monotonic() - self._checked_at > _CHECK_FROZEN_EVERY_S:
+            self._checked_at = time.monotonic()
+            is_there = True  # an engine that is away may come back with it
+            with suppress(ServiceError):
+                is_there = await self._boxes.holds(remains)
+            if not is_there:
+                raise BoxLost("it was gone from the engine")
 
     async def _resume(self) -> None:
         record = self.record

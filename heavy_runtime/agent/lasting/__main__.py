@@ -6,6 +6,7 @@ from functools import partial
 from . import files, ports
 from .call import Call, Handler, serve_call
 from .contexts import Contexts
+from .deleted_files import holds_deleted_files
 from .incoming import Incoming
 from .life import Life
 from .link import Link
@@ -34,6 +35,7 @@ async def _serve() -> None:
         # The host's own.
         "begin": life.begin,
         "end_processes": life.end_processes,
+        "holds_deleted_files": holds_deleted_files,
         "pack": life.pack,
         "unpack": life.unpack,
         "drop_pack": life.drop_pack,

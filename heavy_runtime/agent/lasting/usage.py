@@ -19,9 +19,9 @@ class Usage:
 
     async def measure(self, call: Call) -> None:
         cpu_ms, memory_bytes = self._cgroup.cpu_ms(), self._cgroup.memory_bytes()
-        if cpu_ms:
+        if cpu_ms and memory_bytes:
             cpu_ms -= time.process_time() * 1e3
-        else:  # gVisor shows no cgroup
+        else:  # gVisor shows only part of a cgroup
             cpu_ms, memory_bytes = _sum_of_processes()
         await call.give({"cpu_ms": max(0, cpu_ms), "memory_bytes": memory_bytes})
 
