@@ -10,6 +10,7 @@ from anyio.abc import TaskStatus
 
 from router.admin_desk import AdminDesk, ApplyKeys
 from router.file_desk import PAGE_BYTES, FileDesk
+from router.group_desk import GroupDesk
 from router.history_desk import HistoryDesk
 from router.job_desk import JobDesk
 from router.principal import Principal
@@ -25,20 +26,8 @@ T = TypeVar("T")
 # What a principal's account sends to the service, and what it hears from it.
 REQUEST_SUBJECTS = (
     *("run", "explain", "audit", "usage"),
-    *(
-        f"{name}.>"
-        for name in (
-            "jobs",
-            "status",
-            "cancel",
-            "logs",
-            "ws",
-            "blobs",
-            "secrets",
-            "keys",
-            "sandbox",
-        )
-    ),
+    *("jobs.>", "status.>", "cancel.>", "logs.>", "groups.>", "sandbox.>"),
+    *("ws.>", "blobs.>", "secrets.>", "keys.>"),
 )
 EVENT_SUBJECTS = ("results.>", "output.>")
 
@@ -57,6 +46,8 @@ async def serve_gateway(
         counter = _Counter(storage, principal, apply_keys, profiles)
         for subject, handler in counter.handlers.items():
             await answer_requests(storage.connection, principal.public(subject), handler, tasks)
+        acknowledge = GroupDesk(principal).acknowledge
+        await answer_requests(storage.connection, principal.private("ack", "*"), acknowledge, tasks)
         await storage.presence.state()  # a round trip, after which the server has the subscriptions
 
     async with anyio.create_task_group() as tasks:
@@ -79,7 +70,7 @@ class _Counter:
         self._principal = principal
         jobs, files = JobDesk(storage, principal), FileDesk(storage, principal)
         history, revisions = HistoryDesk(storage, principal), RevisionDesk(storage, principal)
-        sandbox_desk = SandboxDesk(storage, principal)
+        sandbox_desk, groups = SandboxDesk(storage, principal), GroupDesk(principal)
         admin, taking = AdminDesk(storage, principal, apply_keys, profiles), self._taking
 
         async def logs(job_id: str, data: bytes) -> object:
@@ -89,12 +80,19 @@ class _Counter:
             reply = await sandbox_desk.answer(subject, data)
             return reply if isinstance(reply, bytes) else await self._wrapped(reply)
 
+        async def pull(group: str, data: bytes) -> object:
+            return await groups.pull(group, await self._parsed(data, messages.PullRequest))
+
         self.handlers: dict[str, Handler] = {
             "run": lambda _, data: jobs.run(data),
             "status.>": jobs.status,
             "cancel.>": lambda job_id, _: jobs.cancel(job_id),
             "logs.>": logs,
             "sandbox.>": sandboxes,
+            "groups.create": taking(messages.GroupRequest, groups.create),
+            "groups.delete": taking(messages.GroupName, groups.delete),
+            "groups.list": taking(dict, lambda _: groups.list(), unpaged=True),
+            "groups.next.>": pull,
             "blobs.put": lambda _, data: files.put_file_chunk(data),
             "blobs.attach": lambda _, data: files.put_attachment_chunk(data),
             "blobs.get": taking(messages.Ticket, files.get_chunk),

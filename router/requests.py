@@ -8,6 +8,7 @@ from typing import TypeAlias, TypeVar
 import msgspec
 import nats.errors
 from anyio.abc import TaskGroup
+from msgspec import Struct
 from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
@@ -25,6 +26,11 @@ T = TypeVar("T")
 _log = logging.getLogger("twolane")
 
 
+class Reply(Struct, frozen=True):
+    data: bytes
+    subject: str = ""  # on which the caller may answer in turn
+
+
 async def answer_requests(
     connection: Connection, subject: str, handler: Handler, tasks: TaskGroup
 ) -> Subscription:
@@ -32,7 +38,7 @@ async def answer_requests(
         reply = await _reply_from(handler, message.subject[len(subject) - 1 :], message.data)
         if message.reply:
             with suppress(nats.errors.Error):  # the caller will ask again
-                await connection.publish(message.reply, reply)
+                await connection.publish(message.reply, reply.data, reply=reply.subject)
 
     async def on_request(message: Msg) -> None:
         if not tasks.cancel_scope.cancel_called:
@@ -41,12 +47,14 @@ async def answer_requests(
     return await connection.subscribe(subject, queue="twolane", cb=on_request)
 
 
-async def _reply_from(handler: Handler, rest: str, data: bytes) -> bytes:
+async def _reply_from(handler: Handler, rest: str, data: bytes) -> Reply:
     try:
         reply = await handler(rest, data)
     except Exception as fault:
         reply = refusal_for(fault)
-    return reply if isinstance(reply, bytes) else msgspec.json.encode(reply)
+    if isinstance(reply, Reply):
+        return reply
+    return Reply(reply if isinstance(reply, bytes) else msgspec.json.encode(reply))
 
 
 def refusal_for(fault: Exception) -> Refusal:

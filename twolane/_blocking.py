@@ -9,6 +9,7 @@ import anyio
 from anyio.from_thread import BlockingPortal, start_blocking_portal
 
 from twolane._client import Client, connect
+from twolane._groups import Groups
 from twolane._keys import Keys
 from twolane._remote import Remote
 from twolane._sandbox import Connection, Sandbox, Sandboxes
@@ -66,8 +67,13 @@ def _iterating(
         async def following() -> T | None:
             return await anext(items, None)
 
-        while (item := self._wait(following)) is not None:
-            yield item
+        try:
+            while (item := self._wait(following)) is not None:
+                yield item
+        except GeneratorExit:
+            with suppress(RuntimeError):  # the client has been closed already
+                self._wait(items.aclose)
+            raise
 
     return iterate
 
@@ -107,6 +113,12 @@ class SyncSecrets(_Blocking[Secrets]):
     set = _blocking(Secrets.set)
     remove = _blocking(Secrets.remove)
     list = _blocking(Secrets.list)
+
+
+class SyncGroups(_Blocking[Groups]):
+    create = _blocking(Groups.create)
+    delete = _blocking(Groups.delete)
+    list = _blocking(Groups.list)
 
 
 class SyncKeys(_Blocking[Keys]):
@@ -211,6 +223,7 @@ class SyncClient(_Blocking[Client]):
     submit = _blocking(Client.submit)
     explain = _blocking(Client.explain)
     result = _blocking(Client.result)
+    results = _iterating(Client.results)
     status = _blocking(Client.status)
     cancel = _blocking(Client.cancel)
     logs = _blocking(Client.logs)
@@ -218,6 +231,10 @@ class SyncClient(_Blocking[Client]):
     gc = _blocking(Client.gc)
     audit = _blocking(Client.audit)
     usage = _blocking(Client.usage)
+
+    @property
+    def groups(self) -> SyncGroups:
+        return SyncGroups(self._portal, self._inner.groups)
 
     @property
     def keys(self) -> SyncKeys:

@@ -7,6 +7,7 @@ from typing import IO, Literal, TypeVar
 
 import msgspec
 from nats.aio.client import Client as Connection
+from nats.aio.msg import Msg
 
 from twolane._connection import request
 from twolane._errors import RequestError, ServiceError, TwolaneError
@@ -27,11 +28,14 @@ class Channel:
         self.prefix = prefix
 
     async def send(self, subject: str, payload: bytes = b"", *, slow: bool = False) -> bytes:
+        return (await self.request(subject, payload, slow=slow)).data
+
+    async def request(self, subject: str, payload: bytes, *, slow: bool = False) -> Msg:
         timeout_s = _SLOW_S if slow else None
         subject = f"{self.prefix}.{subject}"
-        reply = (await request(self.connection, subject, payload, timeout_s=timeout_s)).data
-        if reply.startswith(b'{"error":{"code":"'):
-            raise raised_for(msgspec.json.decode(reply, type=Refusal))
+        reply = await request(self.connection, subject, payload, timeout_s=timeout_s)
+        if reply.data.startswith(b'{"error":{"code":"'):
+            raise raised_for(msgspec.json.decode(reply.data, type=Refusal))
         return reply
 
     async def ask(self, subject: str, message: object, shape: type[T], *, slow: bool = False) -> T:

@@ -2,8 +2,8 @@
 
 import codecs
 import uuid
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager, suppress
 from functools import partial
 from typing import Any, Literal, TypeAlias
 
@@ -19,6 +19,7 @@ from twolane._autostart import service_url
 from twolane._channel import Channel, encoded
 from twolane._connection import ApiError, open_connection
 from twolane._errors import RequestError, ServiceError
+from twolane._groups import Groups
 from twolane._history import WorkspaceInfo
 from twolane._job import NAME_RULE, Job, is_name
 from twolane._keys import Keys
@@ -56,6 +57,7 @@ class Client:
     """Made by `twolane.connect`. A job is a `Job`, a mapping, JSON text, or keyword arguments."""
 
     def __init__(self, channel: Channel) -> None:
+        self.groups = Groups(channel)
         self.keys = Keys(channel)
         self.sandboxes = Sandboxes(channel)
         self.secrets = Secrets(channel)
@@ -108,6 +110,24 @@ class Client:
             return await self._whole(
                 result or await announced(announcement, partial(self._ask, job_id))
             )
+
+    async def results(
+        self,
+        group: str,
+        *,
+        labels: Mapping[str, str] | None = None,
+        ack_wait_s: float | None = None,
+        idle_s: float | None = None,
+    ) -> AsyncGenerator[Result, None]:
+        """As a member of a durable group, which is made if need be.
+
+        A result is acknowledged when the loop asks for the next. With `idle_s`, the loop ends once
+        none has come for that long.
+        """
+        await self.groups.create(group, labels=labels, ack_wait_s=ack_wait_s)
+        async with aclosing(self.groups._drain(group, idle_s)) as queue:
+            async for result in queue:
+                yield await self._whole(result)
 
     async def status(self, job_id: str) -> Status:
         return _decode_standing(await self._channel.send(f"status.{_checked(job_id)}")).status

@@ -1,8 +1,8 @@
 """The requests and replies of the subjects other than a job's and a result's."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from twolane._history import LogEntry, WorkspaceInfo
 from twolane._records import KeyInfo
@@ -169,6 +169,20 @@ class CollectRequest(_Request, frozen=True, kw_only=True):
     keep: int | None = None
     keep_days: float | None = None
     grace_s: float = 600
+
+
+class GroupName(_Request, frozen=True):
+    name: str
+
+
+class GroupRequest(GroupName, frozen=True):
+    labels: dict[str, str] | None = None
+    start: Literal["oldest", "new"] = "oldest"
+    ack_wait_s: Annotated[float, Meta(ge=0.1, le=86400)] | None = None
+
+
+class PullRequest(_Request, frozen=True):
+    wait_s: Annotated[float, Meta(ge=0, le=60)] = 0.5
 
 
 class SecretRequest(_Request, frozen=True):

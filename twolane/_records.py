@@ -13,6 +13,15 @@ class KeyInfo(Struct, frozen=True, kw_only=True):
     password: str | None  # with `name` as the user; absent from a listing
 
 
+class GroupInfo(Struct, frozen=True, kw_only=True):
+    name: str
+    subject: str  # to pull from
+    labels: dict[str, str]
+    ack_wait_s: float
+    unread: int  # results, whether or not they have the labels
+    unacknowledged: int
+
+
 class AuditEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):
     time: str  # RFC 3339, in UTC
     principal: str

@@ -7,15 +7,17 @@ from typing import Any
 
 import anyio
 import msgspec
+import nats.errors
 from msgspec import Struct
 from nats.aio.client import Client as Connection
+from nats.aio.msg import Msg
 from nats.js.api import ConsumerConfig, DeliverPolicy
 
 from twolane import ServiceError
 from twolane._connection import ApiError, request
 
 _API = "$JS.API"
-_NO_MESSAGE = 10037
+_NO_MESSAGE, _NO_CONSUMER = 10037, 10014
 _REPLAY_SILENCE_S = 1
 
 WRITE_ONCE = {"max_msgs_per_subject": 1, "discard": "new", "discard_new_per_subject": True}
@@ -38,10 +40,24 @@ class State(Struct, frozen=True):
     first_seq: int
     last_seq: int
     subjects: dict[str, int] = {}
+    consumer_count: int = 0
 
 
-class _Floor(Struct, frozen=True):
+class _Place(Struct, frozen=True):
     stream_seq: int
+
+
+class _ConsumerConfig(Struct, frozen=True):
+    ack_wait: int = 0  # in nanoseconds
+    metadata: dict[str, str] = {}
+
+
+class Consumer(Struct, frozen=True):
+    config: _ConsumerConfig
+    delivered: _Place
+    ack_floor: _Place
+    num_pending: int
+    num_ack_pending: int
 
 
 class _Reply(Struct, frozen=True):
@@ -49,10 +65,8 @@ class _Reply(Struct, frozen=True):
     seq: int = 0
     message: Message | None = None
     state: State | None = None
-    ack_floor: _Floor | None = None
     total: int = 0
-    num_pending: int = 0
-    num_ack_pending: int = 0
+    consumers: list[Consumer] = []
 
 
 _decode_reply = msgspec.json.Decoder(_Reply).decode
@@ -172,14 +186,44 @@ class Stream:
         assert state
         return state
 
+    async def consumer(self, name: str) -> Consumer | None:
+        data = (await request(self.connection, f"{_API}.CONSUMER.INFO.{self.name}.{name}")).data
+        if (reply := _decode_reply(data)).error and reply.error.err_code == _NO_CONSUMER:
+            return None
+        self._checked(reply)
+        return msgspec.json.decode(data, type=Consumer)
+
+    async def consumers(self) -> list[Consumer]:
+        """The first 256."""
+        return self._checked(await self._ask(f"CONSUMER.LIST.{self.name}")).consumers
+
+    async def remove_consumer(self, name: str) -> None:
+        self._checked(await self._ask(f"CONSUMER.DELETE.{self.name}.{name}"))
+
+    async def pull(self, consumer: str, wait_s: float) -> Msg | None:
+        # Not by `request`, as a message comes under its own subject and not the inbox's.
+        inbox = await self.connection.subscribe(self.connection.new_inbox())
+        wish = {"batch": 1} | (
+            {"expires": int(wait_s * 1e9)} if wait_s > 0.01 else {"no_wait": True}
+        )
+        subject = f"{_API}.CONSUMER.MSG.NEXT.{self.name}.{consumer}"
+        try:
+            await self.connection.publish(subject, msgspec.json.encode(wish), reply=inbox.subject)
+            message = await inbox.next_msg(max(wait_s, 0) + _REPLAY_SILENCE_S)
+        except TimeoutError:
+            return None
+        finally:
+            with suppress(nats.errors.Error):
+                await inbox.unsubscribe()
+        return message if message.reply else None
+
     async def ack_floor(self, consumer: str) -> int:
-        floor = self._checked(await self._ask(f"CONSUMER.INFO.{self.name}.{consumer}")).ack_floor
-        assert floor
-        return floor.stream_seq
+        found = await self.consumer(consumer)
+        return found.ack_floor.stream_seq if found else 0
 
     async def unacknowledged(self, consumer: str) -> int:
-        info = self._checked(await self._ask(f"CONSUMER.INFO.{self.name}.{consumer}"))
-        return info.num_pending + info.num_ack_pending
+        found = await self.consumer(consumer)
+        return found.num_pending + found.num_ack_pending if found else 0
 
     async def purge(self, *, subject: str | None = None, before: int | None = None) -> None:
         body = {"filter": subject, "seq": before}
