@@ -16,6 +16,7 @@ PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
     [
         ("README.md", "edge needs nothing that the edge lacks\nheavy 42\n"),
         ("docs/client.md", "succeeded b'HELLO'\n"),
+        ("docs/groups.md", "sum-1 2\n\n"),
         ("docs/run-code.md", "12\n"),
         ("docs/sandboxes.md", "0 ['out.txt']\nb'HELLO'\n"),
         ("docs/subjects.md", "42\n\n"),
