@@ -2,7 +2,10 @@
 
 import asyncio
 import logging
-from urllib.parse import urlsplit
+import os
+import ssl
+from typing import Any
+from urllib.parse import SplitResult
 
 import nats.errors
 from msgspec import Struct
@@ -10,6 +13,7 @@ from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 
 from twolane._errors import ServiceError
+from twolane._urls import address_of, servers_in
 
 _log = logging.getLogger("twolane")
 _CONNECT_TIMEOUT_S = 3
@@ -39,25 +43,29 @@ class ApiError(Struct, frozen=True):
 
 async def open_connection(url: str, name: str) -> Connection:
     """Fails at once if nothing answers now, but once connected it reconnects for ever."""
-    connection = Connection()
+    connection, servers = Connection(), servers_in(url)
     refusal: asyncio.Future[Exception] = asyncio.Future()
+    refusals: list[Exception] = []
 
     async def on_error(error: Exception) -> None:
         if not refusal.done():
-            refusal.set_result(error)
+            refusals.append(error)
+            if len(refusals) == len(servers):
+                refusal.set_result(error)
         else:  # slow consumers and refused permissions show nowhere else
             lost = isinstance(error, OSError | nats.errors.StaleConnectionError)
             _log.log(logging.DEBUG if lost else logging.WARNING, "NATS: %r", error)
 
     connecting = asyncio.create_task(
         connection.connect(
-            url,
+            [each.geturl() for each in servers],
             name=name,
             error_cb=on_error,
             connect_timeout=_CONNECT_TIMEOUT_S,
             max_reconnect_attempts=-1,
             reconnect_time_wait=0.25,  # type: ignore[arg-type]
             ping_interval=10,
+            **_proofs_for(servers[0]),
         )
     )
     try:
@@ -68,12 +76,31 @@ async def open_connection(url: str, name: str) -> Connection:
     if cause is None:
         refusal.cancel()
         return connection
-    address = urlsplit(url if "://" in url else f"//{url}").netloc.rpartition("@")[2]
+    address = ", ".join(map(address_of, servers))
     raise ServiceError(
         "no_service",
         f"Cannot connect to NATS at {address}: {str(cause) or 'no answer'}. "
         "Check the URL and its credential, or start the service with `twolane up`.",
     )
+
+
+def _proofs_for(server: SplitResult) -> dict[str, Any]:
+    """From the variables that NATS's own command line reads."""
+    names = ("NATS_CA", "NATS_CERT", "NATS_KEY", "NATS_CREDS")
+    ca, certificate, key, credentials = files = [os.environ.get(name) or None for name in names]
+    for name, file in zip(names, files, strict=True):
+        if file and not os.access(file, os.R_OK):
+            raise ServiceError("no_service", f"{name} names {file}, which cannot be read.")
+    proofs: dict[str, Any] = {} if server.username else {"user_credentials": credentials}
+    if server.scheme == "tls":
+        try:
+            proofs["tls"] = context = ssl.create_default_context(cafile=ca)
+            if certificate:
+                context.load_cert_chain(certificate, key)
+        except ssl.SSLError as error:
+            message = f"NATS_CA, NATS_CERT and NATS_KEY must name PEM files that fit: {error}."
+            raise ServiceError("no_service", message) from None
+    return proofs
 
 
 async def request(

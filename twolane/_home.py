@@ -2,12 +2,13 @@
 
 import os
 from pathlib import Path
-from urllib.parse import urlsplit
 
 import msgspec
 import platformdirs
 from filelock import FileLock, Timeout
 from msgspec import Struct
+
+from twolane._urls import servers_in
 
 
 class Address(Struct, frozen=True, kw_only=True):
@@ -58,7 +59,8 @@ class Home:
         """Whether this URL holds the credential of this home's admin."""
         try:
             key: str = msgspec.json.decode(self.identity_file.read_bytes())["admin_key"]
-            return urlsplit(url).password == key
+            server, *others = servers_in(url)
+            return server.password == key and server.scheme == "nats" and not others
         except (OSError, ValueError):
             return False
 

@@ -42,7 +42,11 @@ def accounts_text(identity: Identity) -> str:
     """For a server of the operator's own, to `include` in its configuration."""
     accounts = msgspec.json.format(msgspec.json.encode(_accounts(identity))).decode()
     url = f"nats://{SERVICE_USER}:{identity.service_password}@HOST:PORT"
-    return f"# Then: twolane up --nats {url}\naccounts: {accounts}"
+    return (
+        f"# Then: twolane up --nats {url}\n"
+        f"# On another gateway, also: TWOLANE_ADMIN_KEY={identity.admin_key}\n"
+        f"accounts: {accounts}"
+    )
 
 
 def _accounts(identity: Identity) -> dict[str, Any]:

@@ -6,7 +6,6 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from urllib.parse import urlsplit
 
 import anyio
 import msgspec
@@ -14,6 +13,7 @@ from anyio.abc import TaskGroup
 from filelock import Timeout
 from msgspec import Struct
 from msgspec.structs import replace
+from starlette.routing import BaseRoute
 
 from router.gateway import serve_gateway
 from router.job_cleaner import clean_for_ever
@@ -25,6 +25,7 @@ from twolane import ServiceError
 from twolane._autostart import READY
 from twolane._home import Address, Home
 from twolane._job import LaneName
+from twolane._urls import servers_in, with_credential
 from twolane_app.children import Child
 from twolane_app.configuration import Configuration, load_configuration
 from twolane_app.e2b.routes import e2b_routes
@@ -47,6 +48,7 @@ class Options(Struct, frozen=True, kw_only=True):
     http_port: int | None
     nats_url: str | None
     lanes: list[LaneName]
+    gateway: bool
     automatic: bool
 
 
@@ -54,7 +56,7 @@ def run_service(options: Options, report: Report) -> None:
     home = Home()
     configuration = load_configuration(home)
     with _as_only_service(home, take_over=not options.automatic):
-        identity = load_identity(home)
+        identity = _with_given_credentials(load_identity(home), options.nats_url or "")
         preferred = identity.http_port or (None if options.automatic else DEFAULT_HTTP_PORT)
         http = HttpPort(configuration.http.listen, options.http_port, preferred)
         save_identity(home, identity := replace(identity, http_port=http.number))
@@ -68,6 +70,13 @@ def run_service(options: Options, report: Report) -> None:
         if "heavy" in options.lanes:
             prepare_heavy_lane(report)
         run_process(_Service(home, identity, configuration, options, server, http).serve)
+
+
+def _with_given_credentials(identity: Identity, nats_url: str) -> Identity:
+    """The gateways of a cluster all have those that its accounts were printed with."""
+    if (server := servers_in(nats_url)[0]).username == SERVICE_USER and server.password:
+        identity = replace(identity, service_password=server.password)
+    return replace(identity, admin_key=os.environ.get("TWOLANE_ADMIN_KEY") or identity.admin_key)
 
 
 @contextmanager
@@ -124,7 +133,8 @@ class _Service(Struct):
 
     @property
     def _has_accounts(self) -> bool:
-        return bool(self.server) or urlsplit(self.options.nats_url or "").username == SERVICE_USER
+        user = servers_in(self.options.nats_url or "")[0].username
+        return bool(self.server) or user == SERVICE_USER
 
     async def _apply_keys(self, keys: list[Key]) -> None:
         """An operator's own server is theirs to reload, with what `keys accounts` then prints."""
@@ -137,17 +147,11 @@ class _Service(Struct):
                 await self.server.reload()
 
     async def _serve_until(self, stop: anyio.Event, storage: Storage, url: str) -> None:
-        retention, service = self.configuration.retention, self.configuration.service
+        service = self.configuration.service
         async with anyio.create_task_group() as tasks:
-            profiles = resolve_profiles(self.configuration.profiles)
-            await tasks.start(serve_gateway, storage, self._apply_keys, profiles)
-            await self._apply_keys(await storage.roster.keys.all())
-            tasks.start_soon(
-                clean_for_ever, storage, retention.days * 86400, int(retention.max_gb * 1e9)
-            )
+            routes = await self._start_gateway(tasks, storage) if self.options.gateway else []
             workers = await self._start_workers(tasks, url)
-            credentials = Credentials(storage, self.identity.admin_key)
-            tasks.start_soon(self.http.serve, e2b_routes(credentials, profiles, tasks))
+            tasks.start_soon(self.http.serve, routes)
             self._announce(url)
             if self.options.automatic and self.server:
                 tasks.start_soon(
@@ -162,6 +166,17 @@ class _Service(Struct):
             with anyio.move_on_after(2), suppress(ServiceError):
                 await Presence(storage.presence, self.identity.id).withdraw()
             tasks.cancel_scope.cancel()
+
+    async def _start_gateway(self, tasks: TaskGroup, storage: Storage) -> list[BaseRoute]:
+        """Returns its routes."""
+        retention = self.configuration.retention
+        profiles = resolve_profiles(self.configuration.profiles)
+        await tasks.start(serve_gateway, storage, self._apply_keys, profiles)
+        await self._apply_keys(await storage.roster.keys.all())
+        tasks.start_soon(
+            clean_for_ever, storage, retention.days * 86400, int(retention.max_gb * 1e9)
+        )
+        return e2b_routes(Credentials(storage, self.identity.admin_key), profiles, tasks)
 
     async def _start_workers(self, tasks: TaskGroup, url: str) -> list[Child]:
         counts: dict[LaneName, int] = {
@@ -186,8 +201,7 @@ class _Service(Struct):
 
     def _announce(self, url: str) -> None:
         if self._has_accounts:
-            parts = urlsplit(url)
-            url = f"{parts.scheme}://{ADMIN}:{self.identity.admin_key}@{parts.netloc.rpartition('@')[2]}"
+            url = with_credential(url, ADMIN, self.identity.admin_key)
         address = Address(
             url=url, http_url=self.http.url, pid=os.getpid(), automatic=self.options.automatic
         )

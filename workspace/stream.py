@@ -17,7 +17,8 @@ from twolane import ServiceError
 from twolane._connection import ApiError, request
 
 _API = "$JS.API"
-_NO_MESSAGE, _NO_CONSUMER = 10037, 10014
+_NO_MESSAGE, _NO_CONSUMER, _NOT_A_CLUSTER = 10037, 10014, 10074
+_REPLICAS = 3
 _REPLAY_SILENCE_S = 1
 
 WRITE_ONCE = {"max_msgs_per_subject": 1, "discard": "new", "discard_new_per_subject": True}
@@ -82,7 +83,12 @@ class Stream:
         if (await self._ask(f"STREAM.INFO.{self.name}")).error:
             # The shortest window, as ids are made write-once by subject and never by header.
             config = {"name": self.name, "subjects": [subjects], "duplicate_window": 100_000_000}
-            self._checked(await self._ask(f"STREAM.CREATE.{self.name}", config | settings))
+            for replicas in (_REPLICAS, 1):
+                wanted = config | settings | {"num_replicas": replicas}
+                reply = await self._ask(f"STREAM.CREATE.{self.name}", wanted)
+                if not (reply.error and reply.error.err_code == _NOT_A_CLUSTER):
+                    break
+            self._checked(reply)
 
     async def ensure_consumer(self, name: str, **settings: Any) -> None:
         config = {"durable_name": name, "ack_policy": "explicit", **settings}

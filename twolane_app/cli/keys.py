@@ -1,7 +1,6 @@
 """`twolane keys`."""
 
 from typing import Annotated
-from urllib.parse import urlsplit
 
 import typer
 
@@ -9,6 +8,7 @@ import twolane
 from twolane import KeyInfo
 from twolane._autostart import service_url
 from twolane._home import Home
+from twolane._urls import with_credential
 from twolane_app.cli.terminal import Json, print_json, print_table
 
 commands = typer.Typer(help="Give others keys, and say what each may do.", no_args_is_help=True)
@@ -21,8 +21,7 @@ Names = Annotated[list[str] | None, typer.Option(metavar="NAME")]
 
 
 def url_for(key: KeyInfo) -> str:
-    url = urlsplit(service_url())
-    return f"{url.scheme}://{key.name}:{key.password}@{url.netloc.rpartition('@')[2]}"
+    return with_credential(service_url(), key.name, key.password)
 
 
 def _print_keys(keys: list[KeyInfo]) -> None:

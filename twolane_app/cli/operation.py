@@ -72,19 +72,35 @@ def up(
         int | None, typer.Option(min=0, max=65535, help="For HTTP and the E2B API, likewise.")
     ] = None,
     nats: Annotated[
-        str | None, typer.Option(metavar="URL", help="Use this NATS server, and start none.")
+        str | None,
+        typer.Option(
+            metavar="URL",
+            envvar="TWOLANE_NATS",
+            help="Use this NATS server, and start none. For a cluster, several with commas.",
+        ),
     ] = None,
-    lanes: Annotated[str, typer.Option(help="The lanes to run here.")] = "edge,heavy",
+    lanes: Annotated[str, typer.Option(help="The lanes to run here, or none.")] = "edge,heavy",
+    gateway: Annotated[
+        bool, typer.Option(help="Answer requests here. In a cluster, other hosts may do that.")
+    ] = True,
     automatic: Annotated[bool, typer.Option("--automatic", hidden=True)] = False,
 ) -> None:
     """Run the service in the foreground, until Ctrl-C."""
     from twolane_app.service import Options, run_service
 
-    chosen = choices("--lanes", lanes, _LANES)
-    run_service(
-        Options(port=port, http_port=http_port, nats_url=nats, lanes=chosen, automatic=automatic),
-        report,
+    chosen = [] if lanes.lower() == "none" else choices("--lanes", lanes, _LANES)
+    if not gateway and not (nats and chosen):
+        message = "--no-gateway is for a worker of a cluster, so it needs --nats and a lane."
+        raise twolane.RequestError("invalid_option", message)
+    options = Options(
+        port=port,
+        http_port=http_port,
+        nats_url=nats,
+        lanes=chosen,
+        gateway=gateway,
+        automatic=automatic,
     )
+    run_service(options, report)
 
 
 @commands.command()
