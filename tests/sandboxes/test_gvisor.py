@@ -1,5 +1,6 @@
 """Jobs, sandboxes and checkpoints under gVisor, on an engine of the tests' own."""
 
+import shutil
 import signal
 
 import anyio
@@ -49,6 +50,7 @@ file.write('kept')
 
 @pytest.fixture(scope="module")
 def engine():
+    assert shutil.which("runsc"), "gVisor is not installed. Run scripts/ensure_gvisor.sh."
     with own_docker() as running:
         yield running
 

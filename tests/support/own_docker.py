@@ -1,4 +1,4 @@
-"""A Docker engine that a test may restart or kill, with gVisor and checkpoints. It needs root."""
+"""A Docker engine that a test may restart or kill, with checkpoints and any gVisor. Needs root."""
 
 import json
 import shutil
@@ -22,7 +22,6 @@ RUNSC_ARGUMENTS = ["--network=none", "--overlay2=none"]
 class OwnDocker:
     def __init__(self, data, scratch):
         runsc = shutil.which("runsc")
-        assert runsc, "gVisor is not installed. Run scripts/ensure_gvisor.sh."
         self.url = f"unix://{scratch}/docker.sock"
         self.env = {"DOCKER_HOST": self.url, "DOCKER_TLS_VERIFY": "", "DOCKER_CERT_PATH": ""}
         self.log = scratch / "dockerd.log"
@@ -37,7 +36,7 @@ class OwnDocker:
             "containerd-namespace": "twolane-tests",
             "containerd-plugins-namespace": "twolane-tests-plugins",
             "experimental": True,
-            "runtimes": {"runsc": {"path": runsc, "runtimeArgs": RUNSC_ARGUMENTS}},
+            "runtimes": {"runsc": {"path": runsc, "runtimeArgs": RUNSC_ARGUMENTS}} if runsc else {},
             "bridge": "none",
             "shutdown-timeout": 1,
         } | dict.fromkeys(("iptables", "ip6tables", "ip-forward", "ip-masq"), False)
