@@ -217,6 +217,8 @@ def _additions(model: Model) -> bytes:
             (layout.WORKSPACE, uid, 0o755),
             (HOME if uid else ROOTS_HOME, uid, 0o755),
             ("/tmp", 0, 0o1777),
+            # Agents are told of folders there, which only root could otherwise make.
+            *([("/mnt", layout.UID, 0o755)] if model.lasting else []),
         ):
             directory = tarfile.TarInfo(path.lstrip("/"))
             directory.type, directory.mode = tarfile.DIRTYPE, mode
