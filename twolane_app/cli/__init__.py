@@ -7,6 +7,7 @@ import typer
 
 from twolane import RequestError, TwolaneError
 from twolane_app.cli import (
+    anthropic_worker,
     bench,
     history,
     images,
@@ -40,6 +41,7 @@ app.add_typer(keys.commands, name="keys")
 app.add_typer(workspaces.commands, name="ws")
 app.add_typer(secrets.commands, name="secrets")
 app.add_typer(images.commands, name="image")
+app.add_typer(anthropic_worker.commands)
 
 
 def main() -> None:
