@@ -1,1 +1,1 @@
-"""Adapters for agent frameworks. Each needs the extra of its name."""
+"""Back ends and tools for agent frameworks. Each module needs the extra of its name."""

@@ -13,6 +13,7 @@ from twolane_app.cli import (
     images,
     jobs,
     keys,
+    mcp,
     operation,
     records,
     sandboxes,
@@ -33,6 +34,7 @@ app = typer.Typer(
 )
 for commands in (jobs.commands, operation.commands, records.commands, bench.commands):
     app.add_typer(commands)
+app.add_typer(mcp.commands)
 workspaces.commands.add_typer(history.commands)
 for module in (sandboxes_processes, sandboxes_files, sandboxes_ports, sandboxes_mcp):
     sandboxes.commands.add_typer(module.commands)

@@ -1,0 +1,1 @@
+"""`twolane mcp`: twolane as the tools of an MCP server."""
