@@ -82,7 +82,7 @@ def test_a_command_whose_reader_leaves_is_ended(service, blocking, shared_id):
     with started(service, "run", shared_id, "yes") as process:
         assert process.stdout.readline() == b"y\n"
         process.stdout.close()
-        assert process.wait(30) != 0
+        assert process.wait(30) == 141
     eventually(lambda: not blocking.sandboxes.get(shared_id).processes())
 
 

@@ -1,5 +1,7 @@
 """What the sandbox commands share: options, finding a sandbox, and telling of a step."""
 
+import os
+import signal
 from collections.abc import Awaitable, Callable
 from itertools import groupby
 from typing import Annotated, Any, TypeVar
@@ -57,7 +59,10 @@ def with_client(work: Callable[[Client], Awaitable[T]]) -> T:
         async with twolane.connect() as client:
             return await work(client)
 
-    return run_process(connected)
+    try:
+        return run_process(connected)
+    except* BrokenPipeError:  # Click would make it 1, which could pass for the command's own code
+        os._exit(128 + signal.SIGPIPE)
 
 
 def with_sandbox(prefix: str, work: Callable[[Sandbox], Awaitable[T]]) -> T:
