@@ -29,6 +29,7 @@ _log = logging.getLogger("twolane")
 _REVIEW_EVERY_S = 2
 _ACCOUNT_EVERY_S = 300
 _CHECK_FROZEN_EVERY_S = 10
+_SETTLE_WITHIN_S = 2  # less than the desk waits for a sign of life
 
 
 class HostedSandbox:
@@ -92,7 +93,14 @@ class HostedSandbox:
         finally:
             self._go()
 
-    def require_presence(self) -> None:
+    async def require_presence(self) -> None:
+        """Whoever has had a call cut off and asks why must not hear that the sandbox is running."""
+        if self.stretch and self.stretch.stopped_by:
+            with anyio.move_on_after(_SETTLE_WITHIN_S):
+                await self._lock.acquire()
+                self._lock.release()
+        if self.stretch and (why := self.stretch.stopped_by) and why.code == "unknown_sandbox":
+            raise why
         if self.is_gone and self.record.info.state != "lost":
             raise self._absence()
 

@@ -174,7 +174,7 @@ class Keeper:
             case "update":
                 await hosted.update(await asked(messages.UpdateRequest))
             case "info":
-                hosted.require_presence()
+                await hosted.require_presence()
             case _:
                 raise RequestError("invalid_request", f"A sandbox cannot {verb[:40]!r}.")
         return hosted.info

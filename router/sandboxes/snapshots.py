@@ -13,7 +13,7 @@ from router.sandboxes.admission import new_id
 from router.sandboxes.hosted import HostedSandbox
 from router.sandboxes.records import SnapshotRecord
 from router.storage import Storage
-from twolane import Limits, RequestError
+from twolane import Limits, RequestError, TwolaneError
 from twolane._messages import CommitRequest, ForkRequest
 from twolane._sandbox_types import SandboxSpec, SnapshotInfo
 
@@ -32,10 +32,15 @@ async def take_snapshot(
         message = "A sandbox that has secrets takes no snapshot, since its image could hold them."
         raise RequestError("not_permitted", message)
     info = SnapshotInfo(id=new_id(), name=name, sandbox=record.info.id, created_s=time.time())
-    await stretch.steps.take_quietly()
-    own = own_workspace(principal.name, info.id)
-    await _fork(storage, principal, record.info.workspace, own, record.progress.version)
-    await stretch.box.save_image(info.id)
+    with stretch.held():
+        await stretch.steps.take_quietly()
+        own = own_workspace(principal.name, info.id)
+        await _fork(storage, principal, record.info.workspace, own, record.progress.version)
+        try:
+            await stretch.box.save_image(info.id)
+        except TwolaneError:
+            await forget_snapshot(storage, principal, info.id)
+            raise
     snapshot = SnapshotRecord(info=info, spec=record.spec, host=record.info.host or "")
     await storage.sandboxes.save_snapshot(principal.name, snapshot)
     return info

@@ -41,6 +41,8 @@ class Stretch:
         self.loss: BoxLost | None = None
         self.excess: str | None = None
         self.active_s = 0.0  # when a call was last open
+        self.stopped_by: TwolaneError | None = None
+        self._holds = 0
         self._mask = mask
         self._on_change = on_change
         self._calls: dict[str, OpenedCall] = {}
@@ -60,7 +62,17 @@ class Stretch:
             if call.has_lapsed:
                 call.end(fault=_no_such_call())
                 del self._calls[name]
-        if self._open:
+        if self._open or self._holds:
+            self.active_s = time.time()
+
+    @contextmanager
+    def held(self) -> Iterator[None]:
+        """For work that is no call, during which the sandbox is not idle."""
+        self._holds += 1
+        try:
+            yield
+        finally:
+            self._holds -= 1
             self.active_s = time.time()
 
     def call(self, name: str) -> OpenedCall:
@@ -82,6 +94,7 @@ class Stretch:
 
     async def stop(self, why: TwolaneError) -> None:
         """Cuts its calls off. A step that is under way is finished."""
+        self.stopped_by = why
         self._watching.cancel()
         for call in list(self._open):
             call.end(fault=why)

@@ -132,6 +132,14 @@ async def test_a_snapshot_has_all_files_as_they_were(client, sandbox, name):
     assert snapshot not in await client.sandboxes.snapshots()
 
 
+async def test_a_sandbox_is_not_idle_while_its_snapshot_is_taken(client, sandbox):
+    await sandbox.run("head -c 20M /dev/urandom > /tmp/ballast")
+    await sandbox.update(idle_s=0.3)
+    snapshot = await sandbox.snapshot()
+    assert snapshot in await client.sandboxes.snapshots()
+    await client.sandboxes.delete_snapshot(snapshot.id)
+
+
 def test_the_blocking_client_does_the_same(service):
     with twolane.connect_sync(service.url) as client, client.sandboxes.create() as sandbox:
         sandbox.files.write("f", "served")
