@@ -1,7 +1,7 @@
 import asyncio
 
 import pytest
-from e2b import AsyncSandbox, FilesystemEventType, PtySize
+from e2b import AsyncSandbox, CommandExitException, FilesystemEventType, PtySize
 
 pytestmark = pytest.mark.anyio
 
@@ -18,6 +18,7 @@ async def test_the_life_cycle(service):
         assert (await sandbox.get_info()).state == "paused"
         await sandbox.connect()
         assert await sandbox.is_running()
+        assert (await sandbox.get_metrics())[-1].mem_used > 0
         assert sandbox.sandbox_id in [
             it.sandbox_id for it in await AsyncSandbox.list().next_items()
         ]
@@ -30,20 +31,30 @@ async def test_commands_run_side_by_side(shared):
 
 
 async def test_input_and_a_terminal(shared):
-    async def pieces():
-        yield "b"
-
     cat = await shared.commands.run("cat", background=True, stdin=True)
     await cat.send_stdin("a")
-    await shared.commands.stream_input(cat.pid, pieces())
+    async with shared.commands.stream_input(cat.pid) as feed:
+        await feed.send("b")
     await cat.close_stdin()
     assert (await cat.wait()).stdout == "ab"
 
     screen = bytearray()
     terminal = await shared.pty.create(PtySize(rows=20, cols=70), on_data=screen.extend)
+    await shared.pty.resize(terminal.pid, PtySize(rows=21, cols=71))
     await shared.pty.send_stdin(terminal.pid, b"stty size; exit\n")
     await terminal.wait()
-    assert b"20 70" in screen
+    assert b"21 71" in screen
+    assert not await shared.pty.kill(terminal.pid)
+
+
+async def test_a_background_command_is_joined_and_killed(shared):
+    first = await shared.commands.run("sleep 60", background=True)
+    await first.disconnect()
+    assert first.pid in [each.pid for each in await shared.commands.list()]
+    again = await shared.commands.connect(first.pid)
+    assert await again.kill()
+    with pytest.raises(CommandExitException):
+        await again.wait()
 
 
 async def test_files_and_a_streamed_watch(shared, name):
@@ -59,3 +70,9 @@ async def test_files_and_a_streamed_watch(shared, name):
     await watch.stop()
     stream = await shared.files.read(f"{name}/a", format="stream")
     assert b"".join([each async for each in stream]) == b"streamed"
+    await shared.files.write_files([{"path": f"{name}/b", "data": "22"}])
+    await shared.files.rename(f"{name}/b", f"{name}/c")
+    await shared.files.remove(f"{name}/a")
+    assert [each.name for each in await shared.files.list(name)] == ["c"]
+    assert (await shared.files.get_info(f"{name}/c")).size == 2
+    assert not await shared.files.exists(f"{name}/a")

@@ -6,7 +6,6 @@ import httpx
 import pytest
 from e2b import (
     FileNotFoundException,
-    FilesystemEventType,
     FileType,
     InvalidArgumentException,
     SandboxException,
@@ -80,6 +79,9 @@ def test_a_bad_path_says_what_is_wrong(sandbox):
         files.rename("missing", "other")
     with pytest.raises(InvalidArgumentException, match="directory"):
         files.read("/tmp")
+    for home in ("~", "/workspace/", "//home/user"):
+        with pytest.raises(InvalidArgumentException, match="cannot be removed"):
+            files.remove(home)
     with pytest.raises(SandboxException, match="/etc/passwd"):
         files.write("/etc/passwd", LARGE)
 
@@ -88,8 +90,10 @@ def test_a_polled_watcher_reports_changes(sandbox, name):
     sandbox.files.make_dir(f"{name}/deep")
     watcher = sandbox.files.watch_dir(name, recursive=True, include_entry=True)
     sandbox.files.write(f"{name}/deep/a", "1")
-    events = eventually(watcher.get_new_events)
-    assert (events[0].type, events[0].name) == (FilesystemEventType.CREATE, "deep/a")
+    events = watcher.get_new_events()
+    assert [(each.type.value, each.name) for each in events] == [
+        (kind, "deep/a") for kind in ("create", "chmod", "write")
+    ]
     assert events[0].entry.path == f"/home/user/{name}/deep/a"
     watcher.stop()
 
@@ -127,8 +131,14 @@ def test_a_broken_upload_leaves_the_old_file(sandbox, http, envd, name, headers,
     assert "malformed" in reply.json()["message"]
 
 
+def test_a_broken_upload_leaves_no_new_file(sandbox, http, envd, name):
+    headers, cut = envd | {"Content-Encoding": "gzip"}, gzip.compress(LARGE, 1)[:-20]
+    assert http.post("/files", params={"path": name}, headers=headers, content=cut).is_error
+    eventually(lambda: not sandbox.files.exists(name), 10)
+
+
 def test_a_file_is_versioned_with_the_workspace(create, client, service, name):
-    client.workspace(name).write({"note.txt": "first\n"})
+    client.workspace(name).write("note.txt", "first\n")
     attached = create(metadata={"workspace": name})
     assert attached.files.read("note.txt") == "first\n"
     attached.files.write("note.txt", "second\n")
@@ -137,5 +147,5 @@ def test_a_file_is_versioned_with_the_workspace(create, client, service, name):
     assert (job.lane, job.stdout) == ("edge", "second\n\n")
     (span,) = client.workspace(name).blame("note.txt")
     assert attached.sandbox_id in span.commit.labels.values()
-    assert service.cli("ws", "revert", name, span.commit.version).returncode == 0
+    assert service.cli("ws", "revert", name, "--job", span.commit.job).returncode == 0
     assert attached.commands.run("cat note.txt").stdout == "first\n"

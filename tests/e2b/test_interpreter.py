@@ -1,3 +1,5 @@
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from e2b import NotFoundException, SandboxException, TimeoutException
 from e2b_code_interpreter import AsyncSandbox, Sandbox
@@ -38,6 +40,12 @@ def test_rich_results(notebook):
     code = "import matplotlib.pyplot as plt; plt.bar(['a'], [3]); plt.title('T'); plt.show()"
     (figure,) = notebook.run_code(code).results
     assert (figure.png[:5], figure.chart.title, figure.chart.type) == ("iVBOR", "T", "bar")
+    drawn = notebook.run_code("""
+        plt.boxplot([range(9), range(13)], patch_artist=True); plt.show()
+        plt.boxplot(range(9));
+    """)
+    assert [each.median for each in drawn.results[0].chart.elements] == [4, 6]
+    assert drawn.logs.stderr == []
 
 
 @pytest.mark.parametrize(
@@ -46,6 +54,35 @@ def test_rich_results(notebook):
 )
 def test_other_languages(notebook, language, code):
     assert notebook.run_code(code, language=language).logs.stdout == ["42\n"]
+
+
+@pytest.mark.parametrize(
+    ("language", "code", "text"),
+    [
+        ("python", "'a'", "a"),
+        ("python", '"it\'s"', "it's"),
+        ("python", "['a']", "['a']"),
+        ("js", "process.cwd()", "/home/user"),
+        ("js", "'a\\n' + 'b'.repeat(20000)", "a\\n" + "b" * 20000),
+    ],
+    ids=range(5),
+)
+def test_a_string_comes_without_its_quotes(notebook, language, code, text):
+    assert notebook.run_code(code, language=language).text == text
+
+
+def test_a_closed_directory_is_named(notebook):
+    context = notebook.create_code_context(cwd="/root")
+    with pytest.raises(SandboxException, match="/root cannot be entered"):
+        notebook.run_code("1", context=context)
+
+
+def test_running_code_learns_that_its_sandbox_was_killed(service):
+    doomed = Sandbox.create("base")
+    with ThreadPoolExecutor() as pool, pytest.raises(TimeoutException, match="was killed"):
+        doomed.run_code(
+            "echo begun; sleep 60", language="bash", on_stdout=lambda _: pool.submit(doomed.kill)
+        )
 
 
 def test_an_unknown_language_is_refused(notebook):

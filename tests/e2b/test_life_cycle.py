@@ -1,3 +1,4 @@
+from contextlib import closing
 from datetime import UTC, datetime, timedelta
 
 import docker
@@ -91,13 +92,16 @@ def test_a_sandbox_can_pause_when_idle_and_wake_on_a_call(create):
 
 
 def test_a_lost_sandbox_says_so_once(create, service):
-    sandbox = create(memory_mb=333)
+    sandbox = create()
     sandbox.files.write("kept", "1")
-    engine = docker.from_env()
-    for each in service.containers():
-        if engine.api.inspect_container(each["Id"])["HostConfig"]["Memory"] == 333 << 20:
-            engine.api.remove_container(each["Id"], force=True)
-    engine.close()
+    sandbox.files.write("/tmp/doomed", "")
+    with closing(docker.from_env()) as engine:
+        (doomed,) = (
+            each["Id"]
+            for each in service.containers()
+            if "/tmp/doomed" in [change["Path"] for change in engine.api.diff(each["Id"]) or ()]
+        )
+        engine.api.remove_container(doomed, force=True)
     eventually(lambda: sandbox.get_info().state == "paused")
     with pytest.raises(SandboxException, match="connect once more"):
         sandbox.connect()

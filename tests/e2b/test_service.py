@@ -32,7 +32,8 @@ def test_the_port_and_the_tokens_outlast_a_restart(tmp_path, capfd):
     try:
         variables = json.loads(own.cli("env", "--json").stdout)
         names = ("api_url", "sandbox_url", "api_key", "domain")
-        sandbox = Sandbox.create(**{each: variables[f"E2B_{each.upper()}"] for each in names})
+        options = {each: variables[f"E2B_{each.upper()}"] for each in names}
+        sandbox = Sandbox.create(lifecycle={"on_timeout": "pause"}, **options)
         sandbox.files.write("kept", "1")
         streaming = sandbox.commands.run("sleep 600", background=True, timeout=0)
         assert own.stop() == 0

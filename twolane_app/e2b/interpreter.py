@@ -1,6 +1,7 @@
 """The code interpreter: `/execute` and `/contexts`."""
 
 import codecs
+import re
 import time
 from collections.abc import Awaitable, Callable
 
@@ -23,6 +24,7 @@ from twolane_app.http.bodies import json_body, json_reply
 from twolane_app.http.streaming import Streamed, Write
 
 _PING_S = 5
+_QUOTED = re.compile(r"(['\"`]).*\1")
 _LANGUAGES: dict[str, operations.KernelLanguage] = {
     "python": "python",
     "javascript": "javascript",
@@ -124,7 +126,14 @@ def _result(display: Display) -> dict[str, object]:
     formats = display.formats.items()
     known = {_FORMATS[name]: value for name, value in formats if name in _FORMATS}
     extra = {name: value for name, value in formats if name not in _FORMATS}
+    if isinstance(text := known.get("text"), str):
+        known["text"] = _unquoted(text)
     return known | {"is_main_result": display.is_value} | ({"extra": extra} if extra else {})
+
+
+def _unquoted(text: str) -> str:
+    """E2B gives a string's value without the quotes that its language prints around it."""
+    return text[1:-1] if _QUOTED.fullmatch(text) else text
 
 
 def _line(kind: str, **fields: object) -> bytes:

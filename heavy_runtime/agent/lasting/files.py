@@ -59,12 +59,24 @@ async def _read(call: Call) -> None:
 async def _write(call: Call) -> None:
     with acting_for(call) as path:
         _make_parents(path)
+        is_new = not os.path.exists(path)
         descriptor = _open_regular(path, os.O_WRONLY | os.O_CREAT)
+        if is_new:  # as on E2B: it has its user's group, and watchers see `chmod` before `write`
+            with suppress(OSError):
+                os.fchown(descriptor, os.geteuid(), os.getegid())
     with open(descriptor, "wb") as file, SpooledTemporaryFile(8 * _PIECE_BYTES) as draft:
         # Old content stays until the new is whole. In place, so that links and watchers follow.
         has_content = os.fstat(descriptor).st_size > 0
-        while piece := await call.read():
-            (draft if has_content else file).write(piece)
+        try:
+            while piece := await call.read():
+                (draft if has_content else file).write(piece)
+        except BaseException:
+            with acting_for(call), suppress(OSError):  # or a part would be committed as the whole
+                if is_new:
+                    os.unlink(os.path.realpath(path))
+                elif not has_content:
+                    file.truncate(0)
+            raise
         if has_content:
             file.truncate()
             draft.seek(0)

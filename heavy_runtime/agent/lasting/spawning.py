@@ -25,7 +25,8 @@ def uid_of(user: str | None) -> int:
 
 
 def absolute(path: str | None) -> str:
-    return os.path.normpath(os.path.join(layout.WORKSPACE, path or ""))
+    # `normpath` keeps two leading slashes, with which a path would not be known by its name.
+    return "/" + os.path.normpath(os.path.join(layout.WORKSPACE, path or "")).lstrip("/")
 
 
 class Child:
@@ -84,6 +85,9 @@ class Spawner:
                     preexec_fn=_take_terminal if in_terminal else None,
                 )
         except OSError as error:
+            if error.filename == cwd != command[0]:
+                message = f"The working directory {cwd} cannot be entered: {error.strerror}."
+                raise Refusal("invalid_cwd", message) from None
             message = f"{command[0]} cannot be started: {error.strerror}."
             raise Refusal("cannot_start", message) from None
         self._children[process.pid] = Child(process)

@@ -33,7 +33,8 @@ async function run(code) {
 }
 
 function display(value) {
-  const formats = { "text/plain": inspect(value) };
+  const inOnePiece = { breakLength: Infinity, maxStringLength: null };
+  const formats = { "text/plain": inspect(value, typeof value === "string" ? inOnePiece : {}) };
   if (Array.isArray(value) || value?.constructor === Object) {
     try {
       formats["application/json"] = parse(stringify(value));

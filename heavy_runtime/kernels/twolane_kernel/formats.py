@@ -8,6 +8,7 @@ import base64
 import datetime
 import math
 import sys
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
@@ -21,7 +22,9 @@ class Formatter(DisplayFormatter):
     def format(self, obj: Any, include: Any = None, exclude: Any = None) -> Any:
         formats, metadata = super().format(obj, include, exclude)
         if formats and not include:  # an object that displays itself has none
-            with suppress(Exception):  # they are extras, which many values cannot give
+            # They are extras, which many values cannot give, and which the code did not ask for.
+            with suppress(Exception), warnings.catch_warnings():
+                warnings.simplefilter("ignore")
                 formats = {**_extras(obj), **formats}
         return formats, metadata
 
