@@ -12,6 +12,7 @@ from router.egress import Egress
 from router.environment import BASE_ENVIRONMENT
 from router.hosts import HostRule
 from router.keys import own_workspace
+from router.masking import Mask
 from router.principal import Principal
 from router.sandboxes.box import Plan
 from router.station import Station
@@ -85,6 +86,12 @@ def plan_under(terms: Terms, station: Station) -> Plan:
         left_out=[*profile.ignored, *profile.cached, *_OF_THE_HOME],
         egress=Egress(list(map(HostRule.parse, job.allow_hosts or ())), station.allow_private),
     )
+
+
+def mask_under(terms: Terms) -> Mask | None:
+    """Values come as JSON, in which a secret may be spelled otherwise."""
+    escaped = (msgspec.json.encode(each).decode()[1:-1] for each in terms.secrets)
+    return Mask([*terms.secrets, *escaped]) if terms.secrets else None
 
 
 def first_info(spec: SandboxSpec, terms: Terms, host: str) -> SandboxInfo:

@@ -6,17 +6,16 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
 import anyio
-import msgspec
 from msgspec import UNSET
 from msgspec.structs import replace
 
-from router.masking import Mask
 from router.principal import Principal
-from router.sandboxes.admission import plan_under, terms_of
+from router.sandboxes.account import Account
+from router.sandboxes.admission import mask_under, plan_under, terms_of
 from router.sandboxes.box import Box, Boxes, BoxLost, Plan, Remains
 from router.sandboxes.calls import OpenedCall
 from router.sandboxes.meter import Meter
-from router.sandboxes.records import SandboxRecord, lost_sandbox, no_such_sandbox
+from router.sandboxes.records import SandboxRecord, lost_sandbox, no_such_sandbox, paused_sandbox
 from router.sandboxes.steps import Steps
 from router.sandboxes.stretch import Stretch
 from router.station import Station
@@ -27,7 +26,6 @@ from twolane._sandbox_types import SandboxInfo, SandboxMetric
 
 _log = logging.getLogger("twolane")
 _REVIEW_EVERY_S = 2
-_ACCOUNT_EVERY_S = 300
 _CHECK_FROZEN_EVERY_S = 10
 _SETTLE_WITHIN_S = 2  # less than the desk waits for a sign of life
 
@@ -47,7 +45,8 @@ class HostedSandbox:
         self._saving = anyio.Lock(fast_acquire=True)
         self._changed = anyio.Event()
         self._idle_s = 0.0
-        self._accounted_at = self._checked_at = time.monotonic()
+        self._account = Account(station.storage, principal.name)
+        self._checked_at = time.monotonic()
 
     @property
     def info(self) -> SandboxInfo:
@@ -209,8 +208,8 @@ class HostedSandbox:
             ):
                 is_kept = stretch and info.on_idle == "pause"
                 await (self._pause(memory=True) if is_kept else self._kill("expired"))
-            elif stretch and time.monotonic() - self._accounted_at > _ACCOUNT_EVERY_S:
-                await self._account("running")
+            elif stretch and self._account.is_due:
+                await self._note("running")
             elif (remains := self.record.remains) and remains.kind == "frozen":
                 await self._check_on(remains)
 
@@ -238,7 +237,7 @@ class HostedSandbox:
         await self._run_as(stretch, "resumed")
 
     def _take_up(self, box: Box, plan: Plan, terms: Terms) -> Stretch:
-        mask, record = _mask_of(terms), self.record
+        mask, record = mask_under(terms), self.record
         steps = Steps(self._storage, self._principal, record, box, plan, mask, self.save)
         meter = Meter(box, plan.budget, record.progress.cpu_ms)
         self.stretch = Stretch(box, plan, steps, meter, mask, lambda: self._changed.set())
@@ -248,19 +247,23 @@ class HostedSandbox:
     async def _run_as(self, stretch: Stretch, event: str) -> None:
         self._idle_s = stretch.plan.budget.timeout_s
         self.record.remains, self.record.restarts = None, False
-        self._accounted_at = time.monotonic()
+        self._account.open()
         self._become(state="running", paused_as=None, expires_s=time.time() + self._idle_s)
         await self.save()
-        await self._account(event)
+        await self._note(event)
 
     async def _pause(self, *, memory: bool) -> None:
         if not (stretch := self.stretch):
             return
-        await stretch.stop(_paused(self.info))
+        await stretch.stop(paused_sandbox(self.info))
         if not memory:
             await stretch.box.end_processes()
-        with suppress(RequestError):  # what cannot be committed is still in the container
+        try:
             await stretch.steps.take_quietly()
+        except BoxLost:
+            raise
+        except TwolaneError as error:  # its changes are still in the container, for the next step
+            _log.warning("The sandbox %s did not commit at its pause: %s", self.info.id, error)
         await stretch.meter.read()
         try:
             remains = await stretch.box.pause(with_memory=memory)
@@ -268,7 +271,6 @@ class HostedSandbox:
             raise BoxLost(f"it could not be paused ({error})") from error
         self.record.remains, self.record.restarts = remains, not memory
         keep_s = self.info.keep_paused_s
-        await self._account("paused")
         self.stretch = None
         self._become(
             state="paused",
@@ -276,7 +278,10 @@ class HostedSandbox:
             lost=None,
             expires_s=keep_s and time.time() + keep_s,
         )
-        await self.save()
+        try:
+            await self._account.note("paused", self.record, stretch.meter)
+        finally:
+            await self.save()
 
     async def _kill(self, why: str) -> None:
         if stretch := self.stretch:
@@ -313,7 +318,7 @@ class HostedSandbox:
                 await self.stretch.box.remove()
             elif self.record.remains:
                 await self._boxes.discard(self.record.remains)
-            await self._account(why)
+            await self._note(why)
         finally:
             self._go()
 
@@ -321,16 +326,8 @@ class HostedSandbox:
         self.stretch, self.is_gone = None, True
         self._changed.set()
 
-    async def _account(self, what: str) -> None:
-        info, progress, now = self.record.info, self.record.progress, time.monotonic()
-        cpu_ms = self.stretch.meter.cpu_ms if self.stretch else progress.cpu_ms
-        usage = {
-            "cpu_ms": round(cpu_ms - progress.cpu_ms, 3),
-            "container_ms": round((now - self._accounted_at) * 1000, 3) if self.stretch else 0,
-        }
-        progress.cpu_ms, self._accounted_at = cpu_ms, now
-        where = {"job": info.id, "workspace": info.workspace, "labels": info.labels}
-        await self._storage.audit.note(self._principal.name, "sandbox", what, **where, **usage)
+    async def _note(self, what: str) -> None:
+        await self._account.note(what, self.record, self.stretch.meter if self.stretch else None)
 
     def _become(self, **fields: object) -> None:
         self.record.info = replace(self.record.info, **fields)
@@ -344,14 +341,4 @@ class HostedSandbox:
         info = self.record.info
         if info.state == "lost":
             return lost_sandbox(info)
-        return no_such_sandbox(info.id) if self.is_gone else _paused(info)
-
-
-def _paused(info: SandboxInfo) -> RequestError:
-    return RequestError("sandbox_paused", f"The sandbox {info.id} is paused. Resume it.")
-
-
-def _mask_of(terms: Terms) -> Mask | None:
-    """Values come as JSON, in which a secret may be spelled otherwise."""
-    escaped = (msgspec.json.encode(each).decode()[1:-1] for each in terms.secrets)
-    return Mask([*terms.secrets, *escaped]) if terms.secrets else None
+        return no_such_sandbox(info.id) if self.is_gone else paused_sandbox(info)

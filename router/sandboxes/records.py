@@ -110,6 +110,10 @@ def lost_sandbox(info: SandboxInfo) -> RequestError:
     return RequestError("sandbox_lost", f"{info.lost} Resume it to go on in a new container.")
 
 
+def paused_sandbox(info: SandboxInfo) -> RequestError:
+    return RequestError("sandbox_paused", f"The sandbox {info.id} is paused. Resume it.")
+
+
 def no_such_sandbox(sandbox_id: str) -> RequestError:
     return RequestError(
         "unknown_sandbox",
