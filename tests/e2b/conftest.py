@@ -14,6 +14,8 @@ workers = 1
 pool = 1
 [profiles.rooted]
 user = "root"
+[profiles.brief]
+max_limits = {timeout_s = 100}
 [profiles.online]
 allow_hosts = ["a.example.test", "b.example.test"]
 """

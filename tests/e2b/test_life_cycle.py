@@ -91,6 +91,16 @@ def test_a_sandbox_can_pause_when_idle_and_wake_on_a_call(create):
     assert sandbox.commands.run("echo awake").stdout == "awake\n"
 
 
+@pytest.mark.parametrize(("template", "usual_s"), [("base", 300), ("brief", 100)])
+def test_a_missing_timeout_is_the_profiles(create, template, usual_s):
+    sandbox = create(template, lifecycle={"on_timeout": "pause"})
+    assert usual_s - 60 < seconds_left(sandbox) <= usual_s
+    sandbox.set_timeout(0)
+    eventually(lambda: sandbox.get_info().state == "paused")
+    sandbox.connect()
+    assert usual_s - 60 < seconds_left(sandbox) <= usual_s
+
+
 def test_a_lost_sandbox_says_so_once(create, service):
     sandbox = create()
     sandbox.files.write("kept", "1")

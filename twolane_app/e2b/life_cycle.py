@@ -16,6 +16,8 @@ from twolane_app.e2b.templates import source_of
 from twolane_app.http.bodies import json_body, json_reply
 from twolane_app.http.credentials import Caller
 
+_USUAL_IDLE_S = 300
+
 
 class _Connect(Struct, frozen=True, rename="camel"):
     timeout: Timeout | None = None
@@ -58,20 +60,29 @@ async def create(profiles: Mapping[str, Profile], caller: Caller, request: Reque
     return json_reply(connection(await sandbox.info(), caller, request), 201)
 
 
-async def connect(caller: Caller, request: Request) -> Response:
+async def connect(profiles: Mapping[str, Profile], caller: Caller, request: Request) -> Response:
     sandbox, asked = named_sandbox(caller, request), await json_body(request, _Connect)
     if asked.cpu_count or asked.memory_mb:
         raise not_supported("resizing a sandbox", "Make a new one from its snapshot.")
-    state = (await sandbox.info()).state
+    info = await sandbox.info()
+    state, idle_s = info.state, span(asked.timeout) or _usual_idle_s(profiles.get(info.profile))
     if state == "paused" and asked.memory is False:
-        await sandbox.resume()
+        await sandbox.resume(idle_s=_usual_idle_s(profiles.get(info.profile)))
         await sandbox.pause(memory=False)
-    info = await sandbox.resume(idle_s=None if asked.timeout is None else span(asked.timeout))
+    info = await sandbox.resume(idle_s=idle_s)
     if state == "lost":  # E2B has no field for this, and silence would hide the loss
         raise RequestError(
             "sandbox_lost", f"{info.lost} The sandbox is running now, so connect once more."
         )
     return json_reply(connection(info, caller, request), 200 if state == "running" else 201)
+
+
+def _usual_idle_s(profile: Profile | None) -> float:
+    """Not the sandbox's last timeout, which may have been the 0 that paused it."""
+    if profile is None:
+        return _USUAL_IDLE_S
+    usual = profile.limits.timeout_s or _USUAL_IDLE_S
+    return min(usual, profile.max_limits.timeout_s or usual)
 
 
 async def pause(caller: Caller, request: Request) -> Response:
@@ -95,9 +106,7 @@ async def set_timeout(caller: Caller, request: Request) -> Response:
 
 async def set_retention(caller: Caller, request: Request) -> Response:
     seconds = (await json_body(request, _SetRetention)).paused_retention_seconds
-    await named_sandbox(caller, request).update(
-        keep_paused_s=None if seconds is None else span(seconds)
-    )
+    await named_sandbox(caller, request).update(keep_paused_s=span(seconds))
     return Response(status_code=204)
 
 

@@ -60,12 +60,13 @@ def _control_routes(access: Access, profiles: Mapping[str, Profile]) -> list[Rou
     async def refuse(why: tuple[str, str], *_: object) -> Response:
         raise not_supported(*why)
 
+    connect = partial(life_cycle.connect, profiles)
     return [
         route("POST", "/v2/sandboxes", partial(life_cycle.create, profiles)),
         route("POST", "/sandboxes", partial(life_cycle.create, profiles)),
-        route("POST", "/v2/sandboxes/{id}/connect", life_cycle.connect),
-        route("POST", "/sandboxes/{id}/connect", life_cycle.connect),
-        route("POST", "/sandboxes/{id}/resume", life_cycle.connect),
+        route("POST", "/v2/sandboxes/{id}/connect", connect),
+        route("POST", "/sandboxes/{id}/connect", connect),
+        route("POST", "/sandboxes/{id}/resume", connect),
         route("POST", "/sandboxes/{id}/pause", life_cycle.pause),
         route("POST", "/sandboxes/{id}/timeout", life_cycle.set_timeout),
         route("PUT", "/sandboxes/{id}/paused-retention", life_cycle.set_retention),

@@ -11,13 +11,12 @@ from twolane_app.e2b.errors import not_supported
 
 Timeout: TypeAlias = Annotated[float, Meta(ge=0, le=1e9)]
 
-DEFAULT_TIMEOUT_S = 300
 _EVERYWHERE = {"0.0.0.0/0", "::/0"}
 
 
-def span(timeout: float) -> float:
+def span(timeout: float | None) -> float | None:
     """Ours must be positive, and E2B's 0 means at once."""
-    return max(timeout, 0.001)
+    return None if timeout is None else max(timeout, 0.001)
 
 
 class Network(Struct, frozen=True, rename="camel"):
@@ -51,7 +50,7 @@ class _AutoResume(Struct, frozen=True):
 
 class NewSandbox(Struct, frozen=True, kw_only=True, rename="camel"):
     template: str = field(name="templateID")
-    timeout: Timeout = DEFAULT_TIMEOUT_S
+    timeout: Timeout | None = None
     metadata: dict[str, str] | None = None
     env_vars: dict[str, str] | None = None
     cpu_count: float | None = None
@@ -72,7 +71,7 @@ class NewSandbox(Struct, frozen=True, kw_only=True, rename="camel"):
             raise not_supported("volumes", "Attach a workspace, by the metadata key `workspace`.")
         if self.iam:
             raise not_supported("`iam`", "Give the sandbox's profile a secret.")
-        labels, retention = self.metadata or {}, self.paused_retention_seconds
+        labels = self.metadata or {}
         is_cut_off = self.allow_internet_access is False
         return {
             "workspace": labels.get("workspace"),
@@ -83,7 +82,7 @@ class NewSandbox(Struct, frozen=True, kw_only=True, rename="camel"):
             "idle_s": span(self.timeout),
             "on_idle": "pause" if self.auto_pause else "kill",
             "auto_resume": bool(self.auto_resume and self.auto_resume.enabled),
-            "keep_paused_s": None if retention is None else span(retention),
+            "keep_paused_s": span(self.paused_retention_seconds),
         }
 
 

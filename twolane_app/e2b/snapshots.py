@@ -13,7 +13,7 @@ from twolane_app.e2b.descriptions import connection
 from twolane_app.e2b.errors import error_body
 from twolane_app.e2b.life_cycle import named_sandbox
 from twolane_app.e2b.listing import page
-from twolane_app.e2b.settings import DEFAULT_TIMEOUT_S, Timeout, span
+from twolane_app.e2b.settings import Timeout, span
 from twolane_app.http.bodies import json_body, json_reply
 from twolane_app.http.credentials import Caller
 
@@ -24,7 +24,7 @@ class _NewSnapshot(Struct, frozen=True):
 
 class _Fork(Struct, frozen=True):
     count: Annotated[int, Meta(ge=1, le=100)] = 1
-    timeout: Timeout = DEFAULT_TIMEOUT_S
+    timeout: Timeout | None = None
 
 
 async def create(caller: Caller, request: Request) -> Response:
