@@ -2,10 +2,6 @@
 
 import asyncio
 import logging
-import os
-import ssl
-from typing import Any
-from urllib.parse import SplitResult
 
 import nats.errors
 from msgspec import Struct
@@ -13,6 +9,7 @@ from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 
 from twolane._errors import ServiceError
+from twolane._proofs import advice_for, proofs_for
 from twolane._urls import address_of, servers_in
 
 _log = logging.getLogger("twolane")
@@ -65,7 +62,7 @@ async def open_connection(url: str, name: str) -> Connection:
             max_reconnect_attempts=-1,
             reconnect_time_wait=0.25,  # type: ignore[arg-type]
             ping_interval=10,
-            **_proofs_for(servers[0]),
+            **proofs_for(servers[0]),
         )
     )
     try:
@@ -80,27 +77,8 @@ async def open_connection(url: str, name: str) -> Connection:
     raise ServiceError(
         "no_service",
         f"Cannot connect to NATS at {address}: {str(cause) or 'no answer'}. "
-        "Check the URL and its credential, or start the service with `twolane up`.",
+        f"{advice_for(cause, servers[0])}",
     )
-
-
-def _proofs_for(server: SplitResult) -> dict[str, Any]:
-    """From the variables that NATS's own command line reads."""
-    names = ("NATS_CA", "NATS_CERT", "NATS_KEY", "NATS_CREDS")
-    ca, certificate, key, credentials = files = [os.environ.get(name) or None for name in names]
-    for name, file in zip(names, files, strict=True):
-        if file and not os.access(file, os.R_OK):
-            raise ServiceError("no_service", f"{name} names {file}, which cannot be read.")
-    proofs: dict[str, Any] = {} if server.username else {"user_credentials": credentials}
-    if server.scheme == "tls":
-        try:
-            proofs["tls"] = context = ssl.create_default_context(cafile=ca)
-            if certificate:
-                context.load_cert_chain(certificate, key)
-        except ssl.SSLError as error:
-            message = f"NATS_CA, NATS_CERT and NATS_KEY must name PEM files that fit: {error}."
-            raise ServiceError("no_service", message) from None
-    return proofs
 
 
 async def request(

@@ -93,9 +93,6 @@ def revoke(name: Name, as_json: Json = False) -> None:
 @commands.command()
 def accounts() -> None:
     """Print the accounts to configure in a NATS server of your own. They hold passwords."""
-    from twolane_app.identity import load_identity
-    from twolane_app.nats_config import accounts_text
+    from twolane_app.current_accounts import current_accounts
 
-    home = Home()
-    home.create()
-    print(accounts_text(load_identity(home)))
+    print(current_accounts(Home()))
