@@ -77,6 +77,7 @@ def test_a_bad_path_says_what_is_wrong(sandbox):
             attempt("missing")
     with pytest.raises(FileNotFoundException):
         files.rename("missing", "other")
+    assert not files.exists("/etc/passwd/beneath")
     with pytest.raises(InvalidArgumentException, match="directory"):
         files.read("/tmp")
     for home in ("~", "/workspace/", "//home/user"):

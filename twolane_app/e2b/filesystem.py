@@ -5,6 +5,7 @@ import stat
 
 from starlette.routing import Route
 
+from twolane import RequestError
 from twolane import _operations as operations
 from twolane._sandbox import Sandbox
 from twolane._sandbox_types import PathInfo
@@ -65,7 +66,13 @@ def entry(info: PathInfo) -> dict[str, object]:
 
 
 async def _stat(rpc: Rpc, asked: _Path) -> object:
-    return await _one(rpc.sandbox, operations.Stat(path=absolute(asked.path), user=rpc.user))
+    try:
+        return await _one(rpc.sandbox, operations.Stat(path=absolute(asked.path), user=rpc.user))
+    except RequestError as error:
+        if error.code != "not_directory":
+            raise
+        # Nothing is beneath a file, and `exists()` takes no other error for a no.
+        raise RequestError("unknown_path", error.message) from None
 
 
 async def _list(rpc: Rpc, asked: _Listing) -> object:
