@@ -69,6 +69,7 @@ async def test_files_and_their_history(service, client):
     async with model.session:
         assert await model.call("list_files") == "It is empty."
         assert await model.call("history") == "There are no such commits."
+        assert await model.call("diff") == "There are no commits yet."
         written = await model.call("write_file", path="in/a.txt", content="1\n2\n")
         assert written == "Committed version 1: added in/a.txt"
         ran = await model.python("open('in/a.txt', 'a').write('3\\n'); print('ok')")
@@ -109,6 +110,11 @@ async def test_state_lasts_only_if_asked_and_files_are_shared(model):
     assert "\x1b" not in failure
     sleep = "import time; time.sleep(600)"
     assert "TimeoutError" in await model.python(sleep, lasting=True, timeout_s=0.2, fails=True)
+
+
+async def test_displayed_markup_comes_as_its_text(model):
+    code = "from IPython.display import HTML, Markdown; display(Markdown('# a')); HTML('<hr>')"
+    assert (await model.python(code, lasting=True)).endswith("displayed\n# a\n--- value\n<hr>")
 
 
 async def test_a_cells_changes_can_be_reverted(model):
@@ -175,6 +181,8 @@ async def test_mistakes_are_explained(model, client):
         ("revert", {"job": "nonesuch"}, "nonesuch"),
         ("read_more", {"id": "t1", "offset": 0}, "Repeat the call"),
         ("history", {"limit": 0}, "limit"),
+        ("diff", {"from": 1}, "diff takes old, new, path, and not from."),
+        ("nonesuch", {"a": 1}, "nonesuch"),
     ]:
         assert told in await model.call(tool, fails=True, **arguments)
 

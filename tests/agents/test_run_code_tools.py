@@ -1,6 +1,8 @@
 """Each framework's tool, as its framework calls it."""
 
 import base64
+import re
+from pathlib import Path
 
 import agents
 import anyio
@@ -124,3 +126,11 @@ def test_a_tool_that_could_never_work_is_not_made(module, sync_client):
         module.run_code_tool(sync_client, workspace="a b")
     with pytest.raises(TypeError, match="connect_sync"):
         module.run_code_tool("nats://", workspace="a")
+
+
+def test_the_example_in_the_docs_runs(service, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/frameworks.md").read_text()
+    (example,) = re.findall(r"```python\n(.*?)```", page, re.DOTALL)
+    monkeypatch.setenv("NATS_URL", service.url)
+    exec(example, {})
+    assert capsys.readouterr().out.endswith("--- stdout\n42\n")

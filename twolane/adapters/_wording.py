@@ -1,11 +1,15 @@
 """Telling a model how its code ended, and what became of its files."""
 
 import re
+from collections.abc import Mapping
+from typing import Any
 
 from twolane import CodeResult, Commit, LogEntry, Result, Status, Step
 from twolane.adapters._reply import WayToRest, sections, some_of
 
 _COLOUR = re.compile(r"\x1b\[[0-9;]*m")
+_PLACEHOLDER = re.compile(r"<[\w.]+ object( at \w+)?>")
+_MARKUP = ("text/markdown", "text/latex", "text/html")
 _WHY_UNCOMMITTED = {"denied": "you may not write there", "holds_secret": "it holds a secret"}
 
 
@@ -29,14 +33,13 @@ def cell_lines(result: CodeResult, way_to_rest: WayToRest) -> list[str]:
         lines.append(f"Not committed, as another commit changed them first: {some_of(clashes)}")
     if result.dropped_bytes:
         lines.append(f"{result.dropped_bytes:,} bytes of its output were not kept.")
-    displayed = [
-        str(each.formats.get("text/plain", "")) for each in result.displays if not each.is_value
-    ]
+    displayed = [_as_text(each.formats) for each in result.displays if not each.is_value]
+    values = [_as_text(each.formats) for each in result.displays if each.is_value]
     texts = {
         "stdout": result.stdout,
         "stderr": result.stderr,
         "displayed": "\n".join(filter(None, displayed)),
-        "value": result.text or "",
+        "value": "\n".join(values),
     }
     if error := result.error:
         trace, summary = _COLOUR.sub("", error.traceback), f"{error.name}: {error.value}"
@@ -52,6 +55,13 @@ def committed(commit: Commit | None) -> str:
 
 def changes_of(commit: Commit | LogEntry) -> str:
     return some_of([f"{each.kind} {each.path}" for each in commit.changes], commit.changes_total)
+
+
+def _as_text(formats: Mapping[str, Any]) -> str:
+    plain = str(formats.get("text/plain", ""))
+    if _PLACEHOLDER.fullmatch(plain):
+        return str(next((formats[each] for each in _MARKUP if each in formats), plain))
+    return plain
 
 
 def _file_lines(ending: Result | Step) -> list[str]:

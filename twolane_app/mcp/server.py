@@ -10,13 +10,25 @@ from typing import Any
 
 import anyio
 from mcp.server.mcpserver import MCPServer
+from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, ImageContent, TextContent, ToolAnnotations
 
 from twolane import Client, TwolaneError
-from twolane.adapters._reply import Reply
+from twolane.adapters._reply import Reply, some_of
 from twolane_app.mcp.tools import Tools
 
 _CLOSING_S = 30
+
+
+class _StrictServer(MCPServer[Any]):
+    """The SDK drops an argument that it does not know, so a misspelt one would seem to work."""
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], context: Any = None) -> Any:
+        schemas = {each.name: each.input_schema for each in await self.list_tools()}
+        known = schemas[name]["properties"] if name in schemas else arguments
+        if unknown := [each for each in arguments if each not in known]:
+            raise ToolError(f"{name} takes {', '.join(known)}, and not {some_of(unknown)}.")
+        return await super().call_tool(name, arguments, context)
 
 
 async def serve(client: Client, workspace: str, fields: Mapping[str, Any]) -> None:
@@ -39,7 +51,7 @@ def _server(tools: Tools, workspace: str) -> MCPServer[Any]:
         f"These tools share one versioned folder, the workspace `{workspace}`, which is apart from "
         "the user's own disk. Every change to it is a commit, which `revert` can undo."
     )
-    server: MCPServer[Any] = MCPServer(
+    server = _StrictServer(
         "twolane", instructions=instructions, version=version("twolane"), log_level=None
     )
     reading = ToolAnnotations(read_only_hint=True, open_world_hint=False)

@@ -124,7 +124,12 @@ class Tools:
         path: Within = "",
     ) -> Reply:
         """Show a unified diff between two versions of the workspace. Version 0 is empty."""
-        differences = await self._workspace.diff(old, new, path=path)
+        try:
+            differences = await self._workspace.diff(old, new, path=path)
+        except RequestError as error:
+            if error.code != "unknown_workspace":
+                raise
+            return Reply("There are no commits yet.")
         return self._fitted("".join(map(_patch, differences)) or "Nothing differs.")
 
     async def revert(
