@@ -90,3 +90,15 @@ async def test_wrong_arguments_are_value_errors(client, shared):
             await shared.run(**arguments)
     with pytest.raises(ValueError, match="elsewhere"):
         TwolaneBackend(client, ref=WorkspaceRef(provider="elsewhere", id="1"))
+
+
+async def test_a_command_ends_however_early_and_often_it_is_cancelled(client, shared):
+    running = asyncio.create_task(shared.run(["sleep", "601"]))
+    await asyncio.sleep(0)
+    while running.cancel():
+        await asyncio.sleep(0.001)
+    assert running.cancelled()
+    sandbox = client.sandboxes.get(shared.ref.id)
+    async with asyncio.timeout(60):
+        while "601" in str(await sandbox.processes()):
+            await asyncio.sleep(0.02)

@@ -12,10 +12,11 @@ import msgspec
 from msgspec.structs import replace
 from pydantic import Field
 
-from twolane import Client, Commit, Job, RequestError, Result, Sandbox, TwolaneError
+from twolane import Client, Commit, Job, RequestError, Result, Sandbox
 from twolane._job import NAME_RULE, is_name
 from twolane._operations import KernelLanguage
 from twolane.adapters import _reply as replies
+from twolane.adapters._clean_up import clean_up
 from twolane.adapters._reply import Reply, WayToRest
 from twolane.adapters._wording import cell_lines, job_lines
 
@@ -115,8 +116,7 @@ class CodeRunner:
             self._running.discard(job_id)
 
     async def _cancel(self, job_id: str) -> None:
-        with anyio.move_on_after(10, shield=True), suppress(TwolaneError):
-            await self._client.cancel(job_id)
+        await clean_up(lambda: self._client.cancel(job_id))
 
     async def _with_gaps_closed(self, result: Result) -> Result:
         """So that what is left out is counted rightly, and can be paged through."""
