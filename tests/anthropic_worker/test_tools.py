@@ -10,6 +10,7 @@ PNG = b"\x89PNG\r\n\x1a\n" + bytes(range(256))
 def test_bash_runs_in_a_sandbox_and_keeps_its_shell(agent, client):
     (sandbox,) = agent.bash("mkdir sub && cd sub && kept=yes; echo $TWOLANE_SANDBOX_ID").split()
     assert client.sandboxes.get(sandbox).info().labels["anthropic_session"] == agent.id
+    agent.bash("find /tmp -mindepth 1 -delete || true")
     assert agent.bash("echo $kept $PWD") == "yes /workspace/sub"
     assert agent.call("bash", restart=True).text == "bash session restarted"
     assert agent.bash("echo ${kept-gone} $PWD") == "gone /workspace"
@@ -24,7 +25,11 @@ def test_a_failed_command_is_an_error_and_the_shell_goes_on(agent):
 
 @pytest.mark.parametrize(
     ("call", "said"),
-    [({"command": "sleep 100", "timeout_ms": 100}, "timed out"), ({"command": "exit 3"}, "ended")],
+    [
+        ({"command": "sleep 100", "timeout_ms": 100}, "timed out"),
+        ({"command": "exit 3"}, "ended"),
+        ({"command": "find /mnt -mindepth 1 -delete"}, "ended"),
+    ],
 )
 def test_a_shell_that_has_ended_must_be_restarted(agent, call, said):
     result = agent.call("bash", **call)

@@ -59,7 +59,7 @@ class GuestLink:
     async def ask(self, function: str, /, **arguments: Any) -> Answer:
         request = json.dumps({"do": function, "with": arguments})
         result = await self.sandbox.run(_COMMAND, stdin=request)
-        if result.exit_code == _NO_PROGRAM:  # a command has emptied /tmp
+        if result.exit_code == _NO_PROGRAM:  # a command has removed it
             await self._install()
             result = await self.sandbox.run(_COMMAND, stdin=request)
         if (step := result.step).set_aside or step.refused_hosts or step.uncommitted:

@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from .reply import Failure
 
 WORKSPACE = "/workspace"
-OWN = "/tmp/.twolane-tools"
+OWN = "/mnt/.twolane-tools"  # not in /tmp, which agents empty
 LONG_OUTPUTS = f"{OWN}/output"
 _HOME = "/home/user"  # the workspace again
 

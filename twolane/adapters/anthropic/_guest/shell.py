@@ -55,15 +55,15 @@ def bash(shell: str, command: str | None, restart: bool, timeout_s: float) -> Re
         stderr += f"\ncommand timed out after {timeout_s:g}s\n".encode()
     text = _shown(shell, stdout, stderr, failed=code != "0")
     if how != "done":
-        stop(shell)
+        stop(shell, keeper)
         text = f"{text or '(no output)'}\n[The shell has ended. {_ADVICE}]"
     return Reply(text, failed=code != "0", cut_short=not code)
 
 
-def stop(shell: str) -> Reply:
+def stop(shell: str, keeper: int = 0) -> Reply:
     """Ends it and all that it started. Its folder stays, so that the next call is refused."""
     os.makedirs(folder := f"{OWN}/shell-{shell}", exist_ok=True)
-    if keeper := _keeper_of(folder):
+    if keeper := keeper or _keeper_of(folder):
         with suppress(OSError):
             os.killpg(keeper, signal.SIGKILL)
         for pid in map(int, filter(str.isdigit, os.listdir("/proc"))):
@@ -127,11 +127,14 @@ def _exchange(folder: str, keeper: int, command: str, timeout_s: float) -> tuple
             with suppress(BlockingIOError):
                 got[ready] += os.read(ready, _PIPE_BYTES)[: _MOST_KEPT_BYTES - len(got[ready])]
 
+    def can_report() -> bool:
+        return _is_alive(keeper) and os.path.exists(f"{folder}/status")
+
     deadline = time.monotonic() + timeout_s
-    while not got[status] and (left_s := deadline - time.monotonic()) > 0 and _is_alive(keeper):
+    while not got[status] and (left_s := deadline - time.monotonic()) > 0 and can_report():
         take(min(left_s, 0.2))
     take(0)  # one read empties a pipe
-    silence = "late" if _is_alive(keeper) else "killed"
+    silence = "late" if can_report() else "killed"
     return got[status].decode().partition("\n")[0] or silence, bytes(got[out]), bytes(got[err])
 
 
