@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from tests.support.service import eventually
 
 
@@ -60,6 +62,7 @@ def test_two_sessions_share_a_store(api):
     assert store.memories == {"/log.md": "A\nfirst\nsecond\n"}
 
 
+@pytest.mark.slow
 def test_what_a_store_missed_is_sent_again_or_kept(api):
     store = api.store()
     agent = api.session(store)

@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.managed_agents import Work
 from tests.support.service import eventually
 
@@ -34,6 +36,7 @@ def test_skills_and_files_outlast_an_idle_spell(api, client):
     assert agent.bash("skills/greet/bin/run; cat a.txt; test ! -e /tmp/a.txt") == "hello\nkept"
 
 
+@pytest.mark.slow
 def test_each_thread_has_its_own_shell(api):
     agent = api.session(threads=True)
     agent.bash("who=primary")
@@ -53,6 +56,7 @@ def test_a_lost_lease_ends_the_call_and_leaves_it_to_the_next_holder(api, client
     assert lost.stops == 0
 
 
+@pytest.mark.slow
 def test_a_lost_sandbox_is_replaced_and_the_agent_is_told(api, client):
     store = api.store({"/m.md": "memory\n"})
     agent = api.session(store)

@@ -1,14 +1,18 @@
 import re
 import subprocess
 import sys
+from contextlib import closing
 from pathlib import Path
 
+import docker
 import pytest
 from anthropic import AsyncAnthropic
 
 import twolane
 from tests.anthropic_worker import custom_tools
+from tests.support.images import build, private_base
 from tests.support.managed_agents import ENVIRONMENT_ID, ENVIRONMENT_KEY
+from tests.support.service import Service
 from twolane.adapters.anthropic import run_worker
 
 PAGE = Path(__file__).parents[2] / "docs/anthropic-worker.md"
@@ -24,6 +28,7 @@ def test_the_docs_example_runs(bare_api, start_worker):
     agent.wait_until_let_go()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "key", "said"),
     [([], "wrong", "Check the environment's id and key"), (["--tool", "no:such"], "k", "no:such")],
@@ -67,3 +72,23 @@ async def test_bad_options_are_refused_before_work_is_claimed(service, bare_api,
         with pytest.raises(twolane.RequestError, match=said):
             await run_worker(client, anthropic=api, **options)
     assert agent.work.state == "queued"
+
+
+@pytest.mark.slow
+def test_an_image_without_python_is_refused(start_worker, tmp_path):
+    removal = "RUN for each in $(which -a python3); do rm -f $each; done"
+    with closing(docker.from_env()) as engine, private_base(engine) as base, Service(tmp_path):
+        build(engine, f"FROM {base}\nUSER root\n{removal}", tag=f"{base}-bare")
+        own = {"TWOLANE_HOME": str(tmp_path)}  # its spare containers would keep the image in use
+        worker = start_worker("--image", f"{base}-bare", env=own, stderr=subprocess.PIPE)
+        assert "Python 3.9 or later" in worker.communicate(timeout=200)[1]
+
+
+def test_the_command_names_the_missing_extra(start_worker):
+    program = (
+        "import sys; sys.modules['anthropic'] = None; from twolane_app.cli import main; main()"
+    )
+    command = [sys.executable, "-c", program, "anthropic-worker"]
+    complaint = start_worker(program=command, stderr=subprocess.PIPE).communicate()[1]
+    assert "twolane[anthropic]" in complaint
+    assert "Traceback" not in complaint

@@ -45,7 +45,7 @@ def anthropic_worker(
     """Run Claude Managed Agents' tools in sandboxes. Needs ANTHROPIC_ENVIRONMENT_KEY."""
     try:
         from twolane.adapters.anthropic import run_worker
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         raise ServiceError("missing_extra", str(error)) from None
 
     # Taken out, so that a service that this command starts does not inherit it.
