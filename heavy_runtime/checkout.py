@@ -7,6 +7,9 @@ host keeps that manifest. The next container's agent erases whatever is not as l
 import asyncio
 import time
 import uuid
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import anyio
@@ -39,6 +42,7 @@ class Record(Struct, frozen=True, kw_only=True):
     cache: Cache
     size_bytes: int
     used_at: float
+    manifest_checksum: int | None = None
 
 
 class Checkout:
@@ -47,6 +51,7 @@ class Checkout:
         self.labels = labels
         self.manifest = directory / f"{self.name}.manifest"
         self.record = directory / f"{self.name}.json"
+        self.manifest_checksum: int | None = None
         self.holder: Holder | None = None  # until a job with a workspace takes it
         self.version: int | None = None  # that the manifest lists
         self.listed_in: str | None = None  # the image that made the manifest, unless it is ours
@@ -63,6 +68,25 @@ class Checkout:
         changed_at = time.time() if changed else self.cache.changed_at
         self.cache = Cache(paths=paths, changed_at=changed_at, taken_as_is=True)
 
+    def begin_manifest(self) -> None:
+        self.manifest_checksum = 0
+        with self._or_spoiled():
+            self.manifest.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            self.manifest.unlink(missing_ok=True)
+
+    def extend_manifest(self, piece: bytes) -> None:
+        self.manifest_checksum = zlib.crc32(piece, self.manifest_checksum or 0)
+        with self._or_spoiled(), self.manifest.open("ab") as file:
+            file.write(piece)
+
+    @contextmanager
+    def _or_spoiled(self) -> Iterator[None]:
+        """If the host's disk fails, the job goes on, and no other gets this checkout."""
+        try:
+            yield
+        except OSError:
+            self.spoiled = True
+
     def save(self) -> None:
         if not (self.holder and (self.cache.paths or self.record.exists())):
             return
@@ -72,15 +96,21 @@ class Checkout:
             cache=self.cache,
             size_bytes=self.size_bytes,
             used_at=self.used_at,
+            manifest_checksum=self.manifest_checksum,
         )
         draft = self.record.with_suffix(".draft")
-        draft.write_bytes(msgspec.json.encode(record))
-        draft.replace(self.record)
+        try:
+            draft.write_bytes(msgspec.json.encode(record))
+            draft.replace(self.record)
+        except OSError:  # its cached paths then last only as long as this worker
+            with suppress(OSError):
+                self.record.unlink()
 
     def load(self, record: Record) -> None:
         """Its version stays unknown: the store may have been replaced meanwhile."""
         self.holder, self.cache = record.holder, record.cache
         self.size_bytes, self.used_at = record.size_bytes, record.used_at
+        self.manifest_checksum = record.manifest_checksum
         self.sealed.set()
 
     def forget(self) -> None:

@@ -6,6 +6,7 @@ import logging
 import tarfile
 import time
 import uuid
+import zlib
 from contextlib import suppress
 
 import msgspec
@@ -146,9 +147,14 @@ class Container:
                 raise AgentLost("its agent named too many paths")
 
     async def _send_manifest(self, checkout: Checkout) -> None:
-        with suppress(FileNotFoundError), checkout.manifest.open("rb") as manifest:
+        expected, checksum = checkout.manifest_checksum, 0
+        with suppress(OSError), checkout.manifest.open("rb") as manifest:
             while piece := manifest.read(frames.MAX_PAYLOAD_BYTES):
+                checksum = zlib.crc32(piece, checksum)
                 await self.link.queue(frames.MANIFEST, piece)
+        # By a wrong one the agent would erase files that the host then takes to be there.
+        if expected not in (None, checksum):
+            raise AgentLost("the host's list of its files is lost or damaged")
 
     async def ready(self) -> None:
         """Fails with `ServiceError` or `AgentLost`."""
@@ -190,18 +196,21 @@ class Container:
             return await to_thread.run_sync(self._engine.ran_out_of_memory, self.name)
         return False
 
-    async def remove(self) -> None:
+    async def remove(self) -> bool:
+        """False if the engine still has it."""
         self._preparing.cancel()
         await asyncio.gather(self._preparing, return_exceptions=True)
         with suppress(ServiceError):
             (await self._starting).close()
+        removed = True
         try:
             await to_thread.run_sync(self._engine.remove, self.name)
         except ServiceError as error:
-            self.checkout.spoiled = True
-            logger.warning("The container %s is left to the next sweep. %s", self.name, error)
+            self.checkout.spoiled, removed = True, False
+            logger.warning("The container %s will be removed later. %s", self.name, error)
         if self._vacated:
             await asyncio.wait([self._vacated])
+        return removed
 
 
 def _additions(model: Model) -> bytes:

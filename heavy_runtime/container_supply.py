@@ -50,6 +50,7 @@ class ContainerSupply:
         self._alive: set[Container] = set()
         self._removals: set[asyncio.Task[None]] = set()
         self._unremoved: set[Checkout] = set()
+        self._left_containers: set[str] = set()
         self._installing = anyio.Lock()
 
     @asynccontextmanager
@@ -214,7 +215,8 @@ class ContainerSupply:
     def _discard(self, container: Container, after_s: float = 0) -> None:
         async def remove() -> None:
             await asyncio.sleep(after_s)
-            await container.remove()
+            if not await container.remove():
+                self._left_containers.add(container.name)
 
         self._alive.discard(container)
         container.checkout.vacated = self._in_background(remove())
@@ -247,6 +249,9 @@ class ContainerSupply:
         """Let go of what has gone unused or stale, and have the pool filled."""
         self.pool.evict_unwanted()
         self._drop_surplus()
+        for name in list(self._left_containers):
+            await to_thread.run_sync(self.engine.remove, name)
+            self._left_containers.remove(name)
         for checkout in list(self._unremoved):
             await self._remove_checkout(checkout)
         await self._image_id(DEFAULT_IMAGE)

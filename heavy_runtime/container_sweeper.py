@@ -81,7 +81,7 @@ class ContainerSweeper:
         with FileLock(self.checkouts / "inheritance.lock"):
             living |= self._living_workers()
             for file in self.checkouts.glob("*.json"):
-                with suppress(FileNotFoundError, msgspec.DecodeError):
+                with suppress(FileNotFoundError, KeyError, ValueError):
                     record = msgspec.json.decode(file.read_bytes(), type=Record)
                     owner, worker = record.labels[OWNER_LABEL], record.labels[WORKER_LABEL]
                     if owner == self._owner and worker not in living:
@@ -102,7 +102,8 @@ class ContainerSweeper:
             checkout.forget()
 
     def _living_workers(self) -> set[str]:
-        living = set()
+        # Its own file may have gone with the cache.
+        living = {self.labels[WORKER_LABEL]} if self._alive.is_locked else set()
         with self._registry():
             for path in self._directory.glob(f"{self._prefix}.*"):
                 try:

@@ -88,16 +88,13 @@ async def send_entries(
 async def _seal(container: Container, version: int) -> None:
     """Take the manifest while the agent can still be believed."""
     link, checkout = container.link, container.checkout
-    draft = checkout.record.with_suffix(".draft")
+    checkout.begin_manifest()
+    room = _MOST_MANIFEST_BYTES
     await link.send(frames.SEAL)
-    with draft.open("wb") as file:
-        while (frame := await link.receive({frames.MANIFEST, frames.DONE}))[0] != frames.DONE:
-            file.write(frame[1])
-            if file.tell() > _MOST_MANIFEST_BYTES:
-                raise AgentLost("its agent listed too many paths")
-    # Renaming over a file makes ext4 write the new one out first.
-    checkout.manifest.unlink(missing_ok=True)
-    draft.rename(checkout.manifest)
+    while (frame := await link.receive({frames.MANIFEST, frames.DONE}))[0] != frames.DONE:
+        checkout.extend_manifest(frame[1])
+        if (room := room - len(frame[1])) < 0:
+            raise AgentLost("its agent listed too many paths")
     checkout.version, checkout.listed_in = version, container.model.foreign_image
     checkout.cache.taken_as_is = False
     checkout.save()

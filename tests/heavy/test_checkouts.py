@@ -1,6 +1,7 @@
 """A job may follow another in its checkout, and finds only the workspace and its cached paths."""
 
 import asyncio
+import shutil
 import uuid
 
 import pytest
@@ -105,6 +106,14 @@ async def test_a_job_whose_agent_never_reported_leaves_nothing(
     client.api.kill(containers()[0]["Id"])
     assert (await running).error.code == "container_lost"
     assert await said("ls -A") == "ballast\n"
+
+
+@pytest.mark.parametrize("harm", ["deleted", "emptied"])
+async def test_a_job_finds_its_files_after_harm_to_the_cache(said, tmp_path, harm):
+    await said("true", committed=BALLAST)
+    (manifest,) = tmp_path.glob("checkouts/*.manifest")
+    shutil.rmtree(manifest.parent) if harm == "deleted" else manifest.write_bytes(b"")
+    assert await said("ls") == "ballast\n"
 
 
 async def test_ignored_and_cached_paths_are_named_and_not_sent(lane, attempt, said, store, name):
