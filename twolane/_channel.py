@@ -32,8 +32,13 @@ class Channel:
 
     async def request(self, subject: str, payload: bytes, *, slow: bool = False) -> Msg:
         timeout_s = _SLOW_S if slow else None
-        subject = f"{self.prefix}.{subject}"
-        reply = await request(self.connection, subject, payload, timeout_s=timeout_s)
+        reply = await request(
+            self.connection,
+            f"{self.prefix}.{subject}",
+            payload,
+            timeout_s=timeout_s,
+            of_jetstream=subject.startswith("jobs."),  # the one subject that a stream answers
+        )
         if reply.data.startswith(b'{"error":{"code":"'):
             raise raised_for(msgspec.json.decode(reply.data, type=Refusal))
         return reply

@@ -1,5 +1,6 @@
 """The few things that twolane asks of a JetStream stream."""
 
+import itertools
 from collections.abc import AsyncGenerator
 from contextlib import aclosing, suppress
 from datetime import datetime
@@ -9,17 +10,20 @@ import anyio
 import msgspec
 import nats.errors
 from msgspec import Struct
+from msgspec.structs import replace
 from nats.aio.client import Client as Connection
 from nats.aio.msg import Msg
 from nats.js.api import ConsumerConfig, DeliverPolicy
 
 from twolane import ServiceError
-from twolane._connection import ApiError, request
+from twolane._connection import PATIENCE_S, ApiError, request
 
 _API = "$JS.API"
-_NO_MESSAGE, _NO_CONSUMER, _NOT_A_CLUSTER = 10037, 10014, 10074
+_NO_MESSAGE, _NO_CONSUMER, _NO_STREAM = 10037, 10014, 10059
+_NOT_A_CLUSTER, _NAME_IN_USE = 10074, 10058
 _REPLICAS = 3
-_REPLAY_SILENCE_S = 1
+_REPLAY_SILENCE_S, _REPLICA_SILENCE_S = 1, 2
+_READS_BEFORE_CONSUMER = 1000
 
 WRITE_ONCE = {"max_msgs_per_subject": 1, "discard": "new", "discard_new_per_subject": True}
 
@@ -69,6 +73,9 @@ class _Reply(Struct, frozen=True):
     total: int = 0
     consumers: list[Consumer] = []
 
+    def refused_as(self, code: int) -> bool:
+        return self.error is not None and self.error.err_code == code
+
 
 _decode_reply = msgspec.json.Decoder(_Reply).decode
 
@@ -80,14 +87,16 @@ class Stream:
 
     async def ensure(self, subjects: str, **settings: Any) -> None:
         """Create the stream unless it exists. An operator's changes to it are left alone."""
-        if (await self._ask(f"STREAM.INFO.{self.name}")).error:
+        reply = await self._ask(f"STREAM.INFO.{self.name}")
+        if reply.refused_as(_NO_STREAM):
             # The shortest window, as ids are made write-once by subject and never by header.
             config = {"name": self.name, "subjects": [subjects], "duplicate_window": 100_000_000}
             for replicas in (_REPLICAS, 1):
                 wanted = config | settings | {"num_replicas": replicas}
                 reply = await self._ask(f"STREAM.CREATE.{self.name}", wanted)
-                if not (reply.error and reply.error.err_code == _NOT_A_CLUSTER):
+                if not reply.refused_as(_NOT_A_CLUSTER):
                     break
+        if not reply.refused_as(_NAME_IN_USE):  # by another host, which started at the same time
             self._checked(reply)
 
     async def ensure_consumer(self, name: str, **settings: Any) -> None:
@@ -98,7 +107,7 @@ class Stream:
     async def append(self, subject: str, data: bytes, *, after: int | None = None) -> int:
         """Store a message durably. With `after`, only if that is the subject's last sequence."""
         headers = None if after is None else {"Nats-Expected-Last-Subject-Sequence": str(after)}
-        reply = _decode_reply((await request(self.connection, subject, data, headers=headers)).data)
+        reply = _decode_reply(await self._send(subject, data, headers))
         if reply.error and reply.error.means_taken:
             raise Taken
         return self._checked(reply).seq
@@ -107,6 +116,10 @@ class Stream:
         return await self._get({"last_by_subj": subject})
 
     async def at(self, sequence: int) -> Message | None:
+        """For a sequence that was once stored. None means that it has been removed."""
+        if message := await self._get({"seq": sequence}):
+            return message
+        await self._reach(sequence)
         return await self._get({"seq": sequence})
 
     async def first_from(self, sequence: int, subject: str = ">") -> Message | None:
@@ -120,38 +133,80 @@ class Stream:
             yield message
 
     async def first_from_any_replica(self, subject: str) -> bytes | None:
-        """Quicker than `first_from` for large messages, but it may miss a recent one."""
+        """Quicker than `first_from` for large messages, but it may miss one that is there."""
         # Not the last, as only a forward read lets the server drop a block once it is through.
         which = msgspec.json.encode({"seq": 1, "next_by_subj": subject})
-        reply = await request(self.connection, f"{_API}.DIRECT.GET.{self.name}", which)
+        try:
+            reply = await self.connection.request(
+                f"{_API}.DIRECT.GET.{self.name}", which, _REPLICA_SILENCE_S
+            )
+        except nats.errors.Error:
+            return None
         return None if reply.headers and "Status" in reply.headers else reply.data
 
     async def replay(
         self, subject: str, first: int, last: int, *, with_data: bool = True
     ) -> AsyncGenerator[Message, None]:
         """The subject's messages, up to one that is known to exist, or else to the newest."""
+        # In a cluster a consumer needs the meta leader, and one that meets a partition can leave a
+        # node unhealthy until it restarts. So there only a long replay is worth one.
+        reads = _READS_BEFORE_CONSUMER if len(self.connection.servers) > 1 else 0
+        sequence = first - 1
+        while sequence < last:
+            for _ in range(reads):
+                if not (read := await self._first_from_known(sequence + 1, subject, last)):
+                    return  # the rest was removed meanwhile
+                yield read if with_data else replace(read, data=b"")
+                if (sequence := read.seq) >= last:
+                    return
+            async with aclosing(self._pushed(subject, sequence + 1, with_data)) as pushed:
+                async for message in pushed:
+                    yield message
+                    if (sequence := message.seq) >= last:
+                        return
+            reads = _READS_BEFORE_CONSUMER
+
+    async def _pushed(
+        self, subject: str, first: int, with_data: bool
+    ) -> AsyncGenerator[Message, None]:
+        """Until its consumer fails or falls silent, as it does with the one node that it is on."""
         start = ConsumerConfig(deliver_policy=DeliverPolicy.BY_START_SEQUENCE, opt_start_seq=first)
-        subscription = await self.connection.jetstream().subscribe(
-            subject,
-            stream=self.name,
-            ordered_consumer=True,
-            config=start,
-            headers_only=not with_data,
-        )
         try:
-            sequence = first - 1
-            while sequence < last:
-                try:
+            subscription = await self.connection.jetstream(timeout=_REPLAY_SILENCE_S).subscribe(
+                subject,
+                stream=self.name,
+                ordered_consumer=True,
+                config=start,
+                headers_only=not with_data,
+            )
+        except (nats.errors.Error, TimeoutError):
+            return
+        try:
+            with suppress(nats.errors.Error, TimeoutError):
+                for count in itertools.count(1):
                     message = await subscription.next_msg(_REPLAY_SILENCE_S)
-                except TimeoutError:
-                    if not await self.first_from(sequence + 1, subject):
-                        return  # the rest was removed meanwhile
-                    continue
-                sequence, stored_at = message.metadata.sequence.stream, message.metadata.timestamp
-                yield Message(message.subject, sequence, stored_at, message.data)
+                    place, stored_at = message.metadata.sequence, message.metadata.timestamp
+                    if place.consumer != count:  # one was lost on its way
+                        return
+                    yield Message(message.subject, place.stream, stored_at, message.data)
         finally:
             with anyio.move_on_after(1, shield=True), suppress(Exception):
                 await subscription.unsubscribe()
+
+    async def _first_from_known(self, sequence: int, subject: str, known: int) -> Message | None:
+        if message := await self.first_from(sequence, subject):
+            return message
+        await self._reach(known)
+        return await self.first_from(sequence, subject)
+
+    async def _reach(self, sequence: int) -> None:
+        """A leader that is cut off answers for some seconds yet, and lacks the newest messages."""
+        with anyio.move_on_after(PATIENCE_S):
+            while (await self.state()).last_seq < sequence:
+                await anyio.sleep(0.1)
+            return
+        message = f"The stream {self.name} lacks its message {sequence}. Check the NATS cluster."
+        raise ServiceError("storage_failed", message)
 
     async def replay_all(
         self, subject: str, first: int = 1, *, with_data: bool = True
@@ -193,8 +248,8 @@ class Stream:
         return state
 
     async def consumer(self, name: str) -> Consumer | None:
-        data = (await request(self.connection, f"{_API}.CONSUMER.INFO.{self.name}.{name}")).data
-        if (reply := _decode_reply(data)).error and reply.error.err_code == _NO_CONSUMER:
+        data = await self._send(f"{_API}.CONSUMER.INFO.{self.name}.{name}", b"")
+        if (reply := _decode_reply(data)).refused_as(_NO_CONSUMER):
             return None
         self._checked(reply)
         return msgspec.json.decode(data, type=Consumer)
@@ -237,13 +292,19 @@ class Stream:
 
     async def _get(self, which: dict[str, Any]) -> Message | None:
         reply = await self._ask(f"STREAM.MSG.GET.{self.name}", which)
-        if reply.error and reply.error.err_code == _NO_MESSAGE:
+        if reply.refused_as(_NO_MESSAGE):
             return None
         return self._checked(reply).message
 
     async def _ask(self, operation: str, body: dict[str, Any] | None = None) -> _Reply:
         payload = msgspec.json.encode(body) if body else b""
-        return _decode_reply((await request(self.connection, f"{_API}.{operation}", payload)).data)
+        return _decode_reply(await self._send(f"{_API}.{operation}", payload))
+
+    async def _send(
+        self, subject: str, data: bytes, headers: dict[str, str] | None = None
+    ) -> bytes:
+        reply = await request(self.connection, subject, data, headers=headers, of_jetstream=True)
+        return reply.data
 
     def _checked(self, reply: _Reply) -> _Reply:
         if reply.error:

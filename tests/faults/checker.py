@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import anyio
 
+from tests.faults.load import BALLAST
 from twolane import LogEntry, Result, Status, TwolaneError
 
 _COMMITTING = (Status.SUCCEEDED, Status.FAILED)
@@ -40,7 +41,7 @@ async def gather(client, errands):
         workspace = client.workspace(name)
         try:
             evidence.logs[name] = await workspace.log()
-            for file in await workspace.list():
+            for file in (each for each in await workspace.list() if each.path != BALLAST):
                 evidence.files[name, file.path] = (await workspace.read(file.path)).decode()
         except TwolaneError as error:
             evidence.unreadable.append(f"{name}: {error}")
@@ -53,7 +54,7 @@ def violations(errands, evidence):
     for name, log in evidence.logs.items():
         if sorted(entry.version for entry in log) != list(range(1, len(log) + 1)):
             yield f"versions: those of {name} do not count its commits"
-        for entry in log:
+        for entry in (each for each in log if each.job):
             commits[entry.job].append((name, entry.version))
     for place, text in evidence.files.items():
         for line in text.splitlines():

@@ -100,7 +100,9 @@ async def fill_node_disk(cluster, random):
     node = await cluster.leader_of(stream := random.choice(_STREAMS))
     with _full(node.disk):
         yield f"{node.name}, which led {stream}"
-    node.kill()  # NATS turns JetStream off when its disk fills, until it is started again
+    # NATS has turned JetStream off there, and what it wrote meanwhile cannot be trusted.
+    node.kill()
+    shutil.rmtree(node.disk / "jetstream")
     node.start()
 
 

@@ -10,6 +10,7 @@ from twolane import Result, Status, TwolaneError
 
 _WORKSPACES, _FILES = 8, 4
 _MOST_IN_FLIGHT = 300
+BALLAST = "ballast"
 _PYTHON = "import sys, time\nwith open({file!r}, 'a') as f: f.write({value!r} + '\\n')\n"
 _JAVASCRIPT = "require('fs').appendFileSync({file!r}, {value!r} + '\\n')"
 _SHELL = "echo {value} >> {file}; "
@@ -59,6 +60,7 @@ class Errand:
     value: str
     sent_twice: bool
     cancel_after_s: float
+    sent: bool = False
     accepted: bool = False
     results: list[Result] = field(default_factory=list)
 
@@ -92,6 +94,11 @@ class Load:
         self._client = client
         self._places = asyncio.Semaphore(_MOST_IN_FLIGHT)
 
+    async def add_ballast(self):
+        """A heavy worker keeps its copy of a workspace between jobs only if it is this large."""
+        for number in range(0, _WORKSPACES, 2):
+            await self._client.workspace(f"space{number}").write(BALLAST, bytes(2 << 20))
+
     async def send(self, errands, every_s=0):
         """If it is cancelled, an iterator of `errands` has just the unsent ones left."""
         errands = iter(errands)
@@ -99,6 +106,7 @@ class Load:
             if (errand := next(errands, None)) is None:
                 self._places.release()
                 return
+            errand.sent = True
             self.in_flight.add(task := asyncio.create_task(self._see_through(errand)))
             task.add_done_callback(self.in_flight.discard)
             await anyio.sleep(every_s)

@@ -43,6 +43,7 @@ class Trial:
             self._began = time.monotonic()
             async with twolane.connect(cluster.admin_url) as client:
                 self._load = Load(client)
+                await self._load.add_ballast()
                 await self._send_and_break(cluster)
                 await self._load.finish(self.patience)
                 self._took_s = time.monotonic() - self._began
@@ -61,6 +62,7 @@ class Trial:
                     await self._inject(cluster, name, share, Random(f"{self.seed} {number}"))
                 await cluster.recovered(self.patience)
         except (NoRecovery, TimeoutError) as error:
+            self._errands = [each for each in self._errands if each.sent]
             self.violations.append(f"recovery: {name}: {str(error) or 'jobs stopped ending'}")
 
     async def _inject(self, cluster, name, share, random):
@@ -84,6 +86,8 @@ class Trial:
 
     def summary(self):
         results = self._evidence.results.values()
+        commits = (entry for log in self._evidence.logs.values() for entry in log)
+        endings = Counter(each.status.value for each in results)
         routes = Counter(
             "moved" if any(it.outcome == "moved" for it in each.route.attempts) else each.lane
             for each in results
@@ -93,9 +97,9 @@ class Trial:
             f"{self._took_s:.0f} s",
             f"Faults: {_tally(self._injected)}",
             f"Accepted: {sum(each.accepted for each in self._errands)}",
-            f"Results: {len(results)}: {_tally(Counter(each.status.value for each in results))}",
+            f"Results: {len(results)}: {_tally(endings)}",
             f"Lanes: {_tally(routes)}",
-            f"Commits: {sum(map(len, self._evidence.logs.values()))}",
+            f"Commits: {sum(bool(entry.job) for entry in commits)}",
             f"Calls that failed and were repeated: {_tally(self._load.client_errors)}",
             f"Containers left: {len(self._evidence.containers)}",
         ]
