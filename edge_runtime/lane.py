@@ -28,6 +28,7 @@ class Guest(Gaps, ABC):
 
 class EdgeLane:
     name: LaneName = "edge"
+    spares = 0  # an instance takes less time to make than to keep
 
     def __init__(self, guests: Mapping[Language, Guest]) -> None:
         self._guests = guests

@@ -12,6 +12,7 @@ from heavy_runtime.agent_link import AgentLost
 from heavy_runtime.checkout import Checkout
 from heavy_runtime.container import Container, Model
 from heavy_runtime.engine import Resources
+from router.metrics import POOL_REQUESTS
 from twolane import ServiceError
 
 _HUSH_S = 0.15
@@ -43,9 +44,13 @@ class ContainerPool:
         self._hushed_until: list[float] = []
         self._changed = anyio.Event()
 
+    def __len__(self) -> int:
+        return len(self._spares)
+
     def take(self, model: Model, checkout: Checkout | None) -> Container | None:
         """It may still be starting, or have died."""
         found = next((each for each in self._spares if _serves(each, model, checkout)), None)
+        POOL_REQUESTS.labels("hit" if found else "miss").inc()
         if found:
             self._spares.remove(found)
             self._changed.set()

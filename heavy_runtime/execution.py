@@ -280,4 +280,4 @@ class Execution:
             f"{loss}. Run the job again, and `twolane doctor` if this repeats.",
         )
         status = Status.FAILED if ran else Status.SETUP_FAILED
-        return Outcome(status=status, error=error, wall_ms=wall_ms)
+        return Outcome(status=status, error=error, wall_ms=wall_ms, another_host_may=not ran)

@@ -21,6 +21,7 @@ from heavy_runtime.docker_engine import DockerEngine
 from heavy_runtime.engine import IMAGE_MISSING, Engine
 from heavy_runtime.execution import Execution, until_cancelled
 from heavy_runtime.images.catalogue import ImageCatalogue
+from heavy_runtime.images.package_build import BUILD_FAILED
 from heavy_runtime.images.settings import ImageSettings
 from heavy_runtime.plant import Plant
 from heavy_runtime.sandboxes.container_boxes import ContainerBoxes
@@ -70,6 +71,10 @@ class HeavyLane:
         fitting = min(2 * machine.cpus, machine.memory_bytes // _USUAL_JOB_BYTES)
         return max(_LEAST_CAPACITY, fitting)
 
+    @property
+    def spares(self) -> int:
+        return len(self._plant.supply.pool) if self._plant else 0
+
     def gaps(self, language: Language) -> Gaps:
         return Gaps()  # there is no other lane to move to, so an import simply fails
 
@@ -93,7 +98,7 @@ class HeavyLane:
             with until_cancelled(attempt):
                 plant = await self._connected()
                 if refusal := plant.admission.refusal(resources):
-                    return Outcome(status=Status.REJECTED, error=refusal)
+                    return Outcome(status=Status.REJECTED, error=refusal, another_host_may=True)
                 image = await plant.images.resolve(attempt.job.image, attempt.job.packages)
             if not attempt.cancelled.done():
                 with plant.admission.place_for(resources) as place:
@@ -103,7 +108,8 @@ class HeavyLane:
                         return await self._run_admitted(plant.supply, attempt, image)
         except ServiceError as error:
             cause = await self.problem() or Error(error.code, error.message)
-            return Outcome(status=Status.SETUP_FAILED, error=cause)
+            elsewhere = cause.code != BUILD_FAILED
+            return Outcome(status=Status.SETUP_FAILED, error=cause, another_host_may=elsewhere)
         return Outcome(status=Status.CANCELLED)
 
     async def _run_admitted(self, supply: ContainerSupply, attempt: Attempt, image: str) -> Outcome:

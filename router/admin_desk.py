@@ -3,8 +3,7 @@
 import heapq
 import secrets
 from collections import defaultdict
-from collections.abc import AsyncIterator, Awaitable, Callable, Collection
-from typing import TypeAlias
+from collections.abc import AsyncIterator, Collection
 
 import anyio
 import msgspec
@@ -28,9 +27,7 @@ from twolane._messages import (
     UsageRequest,
 )
 
-# Makes the NATS server let in exactly the keys that have a password.
-ApplyKeys: TypeAlias = Callable[[list[Key]], Awaitable[None]]
-
+_TERMS = ("read", "write", "profiles", "secrets", "quota")
 _MAX_GRANTS = 200
 _MAX_AUDIT_ENTRIES = 100_000
 
@@ -40,12 +37,10 @@ class AdminDesk:
         self,
         storage: Storage,
         principal: Principal,
-        apply_keys: ApplyKeys | None,
         profiles: Collection[str],
     ) -> None:
         self._storage = storage
         self._principal = principal
-        self._apply_keys = apply_keys
         self._profiles = profiles
         self._changing_keys = anyio.Lock()
 
@@ -78,15 +73,13 @@ class AdminDesk:
             )
         async with self._changing_keys:
             known = {key.name: key for key in await roster.keys.all()}
-            key = known[request.name] = _changed(action, known.get(request.name), request)
+            key = _changed(action, known.get(request.name), request)
             if action != "show":
                 await roster.save(key)
-                may = {
-                    name: getattr(key, name) for name in ("read", "write", "profiles", "secrets")
-                }
+                may = {name: getattr(key, name) for name in _TERMS}
                 await self._note("key", f"{action} {key.name} {msgspec.json.encode(may).decode()}")
-            if self._apply_keys and action in ("add", "rotate", "revoke"):
-                await self._apply_keys(list(known.values()))
+            if action == "limit":
+                await self._storage.pacing.forget(roster.principals[key.name])
         return Keys([_info(key)])
 
     async def collect(self, request: CollectRequest) -> Collected:
@@ -175,6 +168,8 @@ def _changed(action: str, key: Key | None, request: KeyRequest) -> Key:
         raise RequestError("unknown_key", f"{request.name} has no key. See `twolane keys list`.")
     if action == "revoke":
         return Key(name=key.name)
+    if action in ("add", "limit"):
+        key = replace(key, quota=request.quota)
     if action in ("add", "rotate"):
         key = replace(key, password=secrets.token_hex(24))
     if action not in ("add", "grant", "withdraw"):
@@ -205,5 +200,6 @@ def _info(key: Key) -> KeyInfo:
         write=key.write,
         profiles=key.profiles,
         secrets=key.secrets,
+        quota=key.quota,
         password=key.password,
     )

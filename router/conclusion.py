@@ -12,6 +12,7 @@ from router.endings import Writes, end_job, log_of
 from router.journey import Journey
 from router.lane import Attempt, Outcome
 from router.masking import Veil
+from router.metrics import CONFLICTS
 from router.profiles import FIGURES
 from router.returns import NO_VALUE, artifact_fields, value_fields
 from router.station import Station
@@ -59,6 +60,7 @@ class Conclusion(Struct, kw_only=True):
                 and (merged := await self._merged(writes))
             ):
                 clashing = await self._end(self.outcome.status, self._error(), fields, merged)
+                CONFLICTS.labels("merged").inc(not clashing)
         except RequestError as refusal:
             error = Error(refusal.code, refusal.message)
             return await self._end(Status.DISK_EXCEEDED, error, fields, Writes())
@@ -66,6 +68,7 @@ class Conclusion(Struct, kw_only=True):
             error = results.workspace_deleted(self._workspace)
             return await self._end(Status.CONFLICT, error, fields, replace(writes, set_aside=True))
         if clashing and why_final:
+            CONFLICTS.labels("set_aside").inc()
             if self.attempt.job.on_conflict == "merge":
                 why_final += f", and {_why_no_merge(writes, clashing)}"
             known = list(

@@ -4,7 +4,8 @@ A job that may commit ends on its workspace's log, and its result is a copy of t
 other job ends by the write-once result itself.
 """
 
-from contextlib import suppress
+import logging
+import time
 from functools import partial
 
 import msgspec
@@ -12,6 +13,7 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from router.accepted import Accepted
+from router.metrics import count_ending
 from router.storage import Storage
 from twolane import Job, Result
 from workspace.entry import Content, Reads
@@ -19,6 +21,7 @@ from workspace.record import Author, Edit
 from workspace.stream import Taken
 from workspace.workspace import Clash, Ended, Ending, Workspace
 
+_log = logging.getLogger("twolane")
 _encode = msgspec.json.Encoder().encode
 _decode_result = msgspec.json.Decoder(Result).decode
 _decode_note = msgspec.msgpack.Decoder(Content).decode
@@ -52,7 +55,7 @@ async def end_job(
     encoded = _encode(result)
     workspace = log_of(job, storage)
     if workspace is None:
-        await _store_result(accepted, encoded)
+        await _store_result(accepted, result, encoded)
         return None
     note = msgspec.msgpack.encode(await storage.attachments.blobs.write(encoded))
     author = Author(accepted.principal.name, accepted.id, result.lane, result.labels)
@@ -91,10 +94,19 @@ async def _copy_result(
     result = result or _decode_result(
         await storage.attachments.blobs.read(_decode_note(ended.note))
     )
-    await _store_result(accepted, _encode(replace(result, commit=ended.commit)))
+    result = replace(result, commit=ended.commit)
+    await _store_result(accepted, result, _encode(result))
 
 
-async def _store_result(accepted: Accepted, encoded: bytes) -> None:
+async def _store_result(accepted: Accepted, result: Result, encoded: bytes) -> None:
     principal = accepted.principal
-    with suppress(Taken):
+    try:
         await principal.results.append(principal.private("result", accepted.id), encoded)
+    except Taken:
+        return
+    latency_s = time.time() - accepted.time_s
+    count_ending(result, latency_s)
+    if _log.isEnabledFor(logging.INFO):
+        fields = {"principal": principal.name, "job": accepted.id, "status": result.status}
+        figures = {"latency_ms": round(latency_s * 1000, 1), "cpu_ms": result.usage.cpu_ms}
+        _log.info("The job ended.", extra={"fields": fields | {"lane": result.lane} | figures})

@@ -6,6 +6,7 @@ from router.admission import check_name
 from router.direct_commits import commit_directly
 from router.principal import Principal
 from router.storage import Storage
+from router.storage_meter import StorageMeter
 from twolane import RequestError
 from twolane._messages import (
     Bytes,
@@ -31,15 +32,18 @@ _KINDS: dict[Kind, FileKind] = {
 
 
 class FileDesk:
-    def __init__(self, storage: Storage, principal: Principal) -> None:
+    def __init__(self, storage: Storage, principal: Principal, meter: StorageMeter) -> None:
         self._storage = storage
+        self._meter = meter
         self._sender = principal
         self._principal = principal.name
 
     async def put_file_chunk(self, chunk: bytes) -> Ticket:
+        await self._meter.admit_chunk(chunk)
         return Ticket(await self._storage.files.put(self._principal, chunk))
 
     async def put_attachment_chunk(self, chunk: bytes) -> Ticket:
+        await self._meter.admit_chunk(chunk)
         return Ticket(await self._storage.attachments.put(self._principal, chunk))
 
     async def get_chunk(self, request: Ticket) -> Bytes:
@@ -71,6 +75,8 @@ class FileDesk:
         changes = {clean_path(path): self._entry(file) for path, file in request.files.items()}
         if changes.pop("", DIRECTORY) is not DIRECTORY:
             raise RequestError("invalid_path", "Give a path inside the workspace, not its root.")
+        if written := [entry for entry in changes.values() if entry]:
+            await self._meter.admit(sum(len(entry.content.inline) for entry in written))
 
         async def propose(newest: Version) -> Changes:
             if not request.replace:

@@ -1,6 +1,6 @@
 """Serves the request subjects. It keeps no state, so any number of gateways can share them."""
 
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from functools import partial
 from typing import TypeVar
 
@@ -8,16 +8,20 @@ import anyio
 import msgspec
 from anyio.abc import TaskStatus
 
-from router.admin_desk import AdminDesk, ApplyKeys
+from router.admin_desk import AdminDesk
+from router.doorkeeper import Doorkeeper
 from router.file_desk import PAGE_BYTES, FileDesk
 from router.group_desk import GroupDesk
 from router.history_desk import HistoryDesk
 from router.job_desk import JobDesk
 from router.principal import Principal
+from router.profiles import Profile
+from router.queue_watch import QueueWatch
 from router.requests import Handler, answer_requests, parsed
 from router.revision_desk import RevisionDesk
 from router.sandboxes.desk import SandboxDesk
 from router.storage import Storage
+from router.storage_meter import StorageMeter
 from twolane import RequestError
 from twolane import _messages as messages
 
@@ -25,33 +29,40 @@ T = TypeVar("T")
 
 # What a principal's account sends to the service, and what it hears from it.
 REQUEST_SUBJECTS = (
-    *("run", "explain", "audit", "usage"),
+    *("run", "explain", "cancel", "audit", "usage"),
     *("jobs.>", "status.>", "cancel.>", "logs.>", "groups.>", "sandbox.>"),
     *("ws.>", "blobs.>", "secrets.>", "keys.>"),
 )
 EVENT_SUBJECTS = ("results.>", "output.>")
 
 _SECRET_ACTIONS = ("set", "remove", "list")
-_KEY_ACTIONS = ("add", "grant", "withdraw", "rotate", "revoke", "show", "list")
+_KEY_ACTIONS = ("add", "grant", "withdraw", "limit", "rotate", "revoke", "show", "list")
 
 
 async def serve_gateway(
-    storage: Storage,
-    apply_keys: ApplyKeys | None,
-    profiles: Collection[str],
-    *,
-    task_status: TaskStatus[None],
+    storage: Storage, profiles: Mapping[str, Profile], *, task_status: TaskStatus[None]
 ) -> None:
+    doorkeepers: list[Doorkeeper] = []
+
     async def serve(principal: Principal) -> None:
-        counter = _Counter(storage, principal, apply_keys, profiles)
+        meter = StorageMeter(storage, principal)
+        doorkeepers.append(Doorkeeper(principal, meter, tasks))
+        for queue in (principal.jobs, principal.heavy):
+            tasks.start_soon(QueueWatch(storage, principal, queue, profiles).watch_for_ever)
+        counter = _Counter(storage, principal, meter, profiles)
         for subject, handler in counter.handlers.items():
             await answer_requests(storage.connection, principal.public(subject), handler, tasks)
         acknowledge = GroupDesk(principal).acknowledge
         await answer_requests(storage.connection, principal.private("ack", "*"), acknowledge, tasks)
+
+    async def follow_quotas() -> None:
+        for doorkeeper in doorkeepers:
+            await doorkeeper.follow_quota()
         await storage.presence.state()  # a round trip, after which the server has the subscriptions
 
     async with anyio.create_task_group() as tasks:
         await storage.roster.follow(serve)
+        await storage.roster.watch(follow_quotas)
         task_status.started()
         await storage.roster.keep_fresh()
 
@@ -63,20 +74,22 @@ class _Counter:
         self,
         storage: Storage,
         principal: Principal,
-        apply_keys: ApplyKeys | None,
+        meter: StorageMeter,
         profiles: Collection[str],
     ) -> None:
         self._storage = storage
         self._principal = principal
-        jobs, files = JobDesk(storage, principal), FileDesk(storage, principal)
+        jobs, files = JobDesk(storage, principal), FileDesk(storage, principal, meter)
         history, revisions = HistoryDesk(storage, principal), RevisionDesk(storage, principal)
         sandbox_desk, groups = SandboxDesk(storage, principal), GroupDesk(principal)
-        admin, taking = AdminDesk(storage, principal, apply_keys, profiles), self._taking
+        admin, taking = AdminDesk(storage, principal, profiles), self._taking
 
         async def logs(job_id: str, data: bytes) -> object:
             return await jobs.logs(job_id, await self._parsed(data, messages.LogsRequest))
 
         async def sandboxes(subject: str, data: bytes) -> object:
+            if subject == "create":
+                await meter.admit(0)
             reply = await sandbox_desk.answer(subject, data)
             return reply if isinstance(reply, bytes) else await self._wrapped(reply)
 
@@ -87,6 +100,7 @@ class _Counter:
             "run": lambda _, data: jobs.run(data),
             "status.>": jobs.status,
             "cancel.>": lambda job_id, _: jobs.cancel(job_id),
+            "cancel": taking(messages.CancelRequest, jobs.cancel_all, unpaged=True),
             "logs.>": logs,
             "sandbox.>": sandboxes,
             "groups.create": taking(messages.GroupRequest, groups.create),

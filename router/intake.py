@@ -12,7 +12,6 @@ from nats.aio.subscription import Subscription
 from router.principal import CONSUMER, Principal
 from workspace.stream import Stream
 
-_WINDOW = 16
 _PULL_LASTS_S = 2
 
 
@@ -35,11 +34,13 @@ class Intake:
         self,
         principal: Principal,
         queue: Stream,
+        window: int,
         room: Callable[[], int],
         on_delivery: Callable[[Delivery], None],
     ) -> None:
         self._principal = principal
         self._queue = queue
+        self._window = window
         self._room = room
         self._on_delivery = on_delivery
         self._inbox = queue.connection.new_inbox()
@@ -63,8 +64,9 @@ class Intake:
         now = time.monotonic()
         if now - self._pulled_at > _PULL_LASTS_S + 0.5:
             self._wanted = 0  # a restarted server forgets pulls without a word
-        window = min(_WINDOW, self._room())
-        if self._subscription is None or window <= self._wanted or self._wanted > _WINDOW // 2:
+        if self._subscription is None or self._wanted > self._window // 2:
+            return
+        if (window := min(self._window, self._room())) <= self._wanted:
             return
         count, self._wanted, self._pulled_at = window - self._wanted, window, now
         with suppress(nats.errors.Error):

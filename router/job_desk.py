@@ -1,7 +1,9 @@
 """Answers requests about jobs: run, status, cancel and logs."""
 
+import asyncio
 import base64
 import uuid
+from contextlib import aclosing
 from functools import partial
 
 import anyio
@@ -11,17 +13,20 @@ from router.accepted import Accepted
 from router.admission import id_in, parse_job, unwrapped
 from router.control import Order, ask_worker, cancellations_subject
 from router.endings import end_job
+from router.job_cleaner import first_unfinished
 from router.principal import Principal
 from router.results import CANCELLED, bare_result
 from router.storage import Storage
 from twolane import Error, Job, RequestError, Result, Status
 from twolane._announcements import announced, listening
 from twolane._job import is_name
-from twolane._messages import Bytes, LogsRequest, Standing
+from twolane._messages import Bytes, Cancelled, CancelRequest, LogsRequest, Standing
 from workspace.entry import CHUNK_BYTES
 from workspace.stream import Taken
 
 _WORKER_STOPS_WITHIN_S = 6  # well within the time that a client waits for a reply
+_CANCELS_AT_ONCE = 32
+_standing = msgspec.json.Decoder(Standing).decode
 
 
 class JobDesk:
@@ -58,18 +63,51 @@ class JobDesk:
         return await self._principal.result(job_id) or Standing(job_id, Status.QUEUED)
 
     async def cancel(self, job_id: str) -> bytes | Standing:
-        if not (accepted := await self._accepted(job_id)):
-            return Standing(job_id, Status.UNKNOWN)
-        connection, principal = self._storage.connection, self._principal
+        accepted = await self._accepted(job_id)
+        return await self._cancel(accepted) if accepted else Standing(job_id, Status.UNKNOWN)
+
+    async def cancel_all(self, request: CancelRequest) -> Cancelled:
+        principal, found = self._principal, list[str]()
+        first = await first_unfinished(principal)
+        async with aclosing(principal.jobs.replay_all(principal.public("jobs.>"), first)) as jobs:
+            async for stored in jobs:
+                job = await self.job_of(accepted := Accepted.stored_as(principal, stored))
+                if job and request.labels.items() <= job.labels.items():
+                    found.append(accepted.id)
+        cancelled: set[str] = set()
+        newest_first = reversed(found)  # or each job that is stopped would make room for the next
+
+        async def work() -> None:
+            for job_id in newest_first:
+                if not await principal.result(job_id):
+                    reply = await self.cancel(job_id)
+                    if isinstance(reply, bytes) and _standing(reply).status is Status.CANCELLED:
+                        cancelled.add(job_id)
+
+        await asyncio.gather(*(work() for _ in range(_CANCELS_AT_ONCE)))
+        return Cancelled([job_id for job_id in found if job_id in cancelled])
+
+    async def end_queued(
+        self, accepted: Accepted, job: Job | None, status: Status, error: Error
+    ) -> None:
+        """End a job that no worker answers for, and tell any that is about to start it."""
+        await end_job(self._storage, accepted, job, bare_result(accepted.id, status, error, job))
+        subject = cancellations_subject(self._principal)
+        await self._storage.connection.publish(subject, b"%d" % accepted.sequence)
+
+    async def job_of(self, accepted: Accepted) -> Job | None:
+        """None if it is malformed."""
+        return await self._parsed(accepted.data, accepted.id)
+
+    async def _cancel(self, accepted: Accepted) -> bytes:
+        connection = self._storage.connection
         # Its worker should end it if it can, as only the worker has its output and its changes.
         with anyio.move_on_after(_WORKER_STOPS_WITHIN_S):
             while await ask_worker(connection, accepted, Order("cancel")) is not None:
                 await anyio.sleep(0.02)
-        while not (result := await principal.result(job_id)):
-            job = await self._parsed(accepted.data, job_id)
-            ending = bare_result(job_id, Status.CANCELLED, CANCELLED, job)
-            await end_job(self._storage, accepted, job, ending)
-            await connection.publish(cancellations_subject(principal), b"%d" % accepted.sequence)
+        while not (result := await self._principal.result(accepted.id)):
+            job = await self.job_of(accepted)
+            await self.end_queued(accepted, job, Status.CANCELLED, CANCELLED)
         return result
 
     async def logs(self, job_id: str, request: LogsRequest) -> Bytes:

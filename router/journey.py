@@ -38,3 +38,6 @@ class Handover(Struct, frozen=True):
 
     sequence: int
     journey: Journey
+    start_by_s: float | None = None
+    passes: int = 0  # how often a host that could not start it has put it back
+    declined_by: frozenset[str] = frozenset()

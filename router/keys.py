@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from nats.aio.client import Client as Connection
 
-from twolane import RequestError
+from twolane import Quota, RequestError
 from twolane._sandbox_types import is_sandbox_id
 from workspace.paths import clean_path
 from workspace.record import Edit, decode_stamped, encode
@@ -32,6 +32,7 @@ class Key(Struct, frozen=True, kw_only=True):
     write: list[str] = []
     profiles: list[str] = []
     secrets: list[str] = []
+    quota: Quota = Quota()
 
     @property
     def is_admin(self) -> bool:

@@ -88,6 +88,7 @@ class Outcome(Struct, kw_only=True):
     need: str | None = None
     # Only where the status does not say it all: the router words cancellation and passed budgets.
     error: Error | None = None
+    another_host_may: bool = False  # it never started, for a cause that lies with this host
     value: bytes | None = None  # the JSON of what a handler returned, as the guest reported it
     changes: Changes = {}  # relative to the snapshot, with contents already in its store
     # The topmost ignored and cached paths that exist at the end, if they are not in `changes`.
@@ -118,6 +119,10 @@ class Lane(Protocol):
     @property
     def capacity(self) -> int:
         """How many attempts a worker should have with this lane now. At first, the most ever."""
+
+    @property
+    def spares(self) -> int:
+        """How many sandboxes stand started, and wait for a job."""
 
     async def problem(self) -> Error | None:
         """Why this lane cannot run jobs at the moment, with the fix."""

@@ -1,25 +1,38 @@
 """Which lanes have workers, on any host, and whether they can run jobs."""
 
 import time
-from contextlib import suppress
 
-import anyio
 import msgspec
+from msgspec import Struct
 
-from router.lane import Lane
-from twolane import Error, ServiceError
+from twolane import Error
 from twolane._job import LaneName
 from workspace.stream import Stream
 
+REFRESH_S = 4
 _SUBJECT = "_twolane.v1.lane"
-_REFRESH_S = 4
-_decode = msgspec.json.Decoder(Error | None).decode
+
+
+class Report(Struct, frozen=True, kw_only=True):
+    """What a worker says of itself every few seconds. It lapses unless it is renewed."""
+
+    lane: LaneName
+    host: str
+    number: int  # among the host's workers of this lane
+    problem: Error | None
+    jobs: int  # in its hands
+    capacity: int
+    spares: int  # containers that wait for a job
+    counts: str  # in Prometheus's text format
+
+
+_decode = msgspec.json.Decoder(Report).decode
 
 
 class Presence:
     def __init__(self, stream: Stream, host: str) -> None:
+        self.host = host
         self._stream = stream
-        self._host = host
         self._problems: dict[LaneName, Error | None] = {}
         self._missed_at: dict[LaneName, float | None] = {}  # of each lane that has ever worked
 
@@ -33,9 +46,9 @@ class Presence:
         )
         sequence = 1
         while problem and (
-            report := await self._stream.first_from(sequence, f"{_SUBJECT}.{lane}.*")
+            report := await self._stream.first_from(sequence, f"{_SUBJECT}.{lane}.>")
         ):
-            problem, sequence = _decode(report.data), report.seq + 1
+            problem, sequence = _decode(report.data).problem, report.seq + 1
         if problem is None:
             self._missed_at[lane] = None
         elif sequence == 1 and time.monotonic() < self._excused_until(lane):
@@ -44,27 +57,26 @@ class Presence:
         return problem
 
     async def has_host(self, lane: LaneName, host: str) -> bool:
-        return await self._stream.last(f"{_SUBJECT}.{lane}.{host}") is not None
+        return await self._stream.last(f"{_SUBJECT}.{lane}.{host}.*") is not None
+
+    async def reports(self, lane: LaneName | None = None) -> list[Report]:
+        stored = self._stream.scan(f"{_SUBJECT}.{lane or '*'}.>")
+        newest = {each.subject: _decode(each.data) async for each in stored}
+        return sorted(newest.values(), key=lambda each: (each.host, each.lane, each.number))
+
+    async def publish(self, report: Report) -> None:
+        subject = f"{_SUBJECT}.{report.lane}.{report.host}.{report.number}"
+        await self._stream.append(subject, msgspec.json.encode(report))
+        await self.problem_now("edge")
+        await self.problem_now("heavy")
+
+    async def withdraw(self) -> None:
+        """For when all of this host's workers have stopped. One that crashed is soon back."""
+        await self._stream.purge(subject=f"{_SUBJECT}.*.{self.host}.*")
 
     def _excused_until(self, lane: LaneName) -> float:
         """After a pause, as when a laptop sleeps, every report has lapsed until it is renewed."""
         if lane not in self._missed_at:
             return 0
         self._missed_at[lane] = missed_at = self._missed_at[lane] or time.monotonic()
-        return missed_at + 2 * _REFRESH_S
-
-    async def refresh(self, own: Lane) -> None:
-        problem = msgspec.json.encode(await own.problem())
-        await self._stream.append(f"{_SUBJECT}.{own.name}.{self._host}", problem)
-        await self.problem_now("edge")
-        await self.problem_now("heavy")
-
-    async def keep_fresh(self, own: Lane) -> None:
-        while True:
-            await anyio.sleep(_REFRESH_S)
-            with suppress(ServiceError):
-                await self.refresh(own)
-
-    async def withdraw(self) -> None:
-        """For when all of this host's workers have stopped. One that crashed is soon back."""
-        await self._stream.purge(subject=f"{_SUBJECT}.*.{self._host}")
+        return missed_at + 2 * REFRESH_S

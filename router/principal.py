@@ -22,6 +22,11 @@ class Principal:
         self.heavy = Stream(connection, f"TWOLANE_HEAVY_{name}")
         self.results = Stream(connection, f"TWOLANE_RESULTS_{name}")
 
+    @property
+    def is_guarded(self) -> bool:
+        """Whether its jobs have to pass a `Doorkeeper`."""
+        return bool(self.key.quota.queued or self.key.quota.storage_mb)
+
     def public(self, subject: str) -> str:
         return f"{self.prefix}.{subject}"
 
@@ -37,9 +42,18 @@ class Principal:
         await self.results.ensure(self.private("result", "*"), republish=announce, **WRITE_ONCE)
         await self.heavy.ensure(self.private("heavy", "*"), retention="workqueue", **WRITE_ONCE)
         # `>` rather than `*`, so that an id with a dot gets an answer.
-        await self.jobs.ensure(self.public("jobs.>"), **WRITE_ONCE)
+        jobs, door = self.public("jobs.>"), self.private("door", ">")
+        await self.jobs.ensure(jobs, **WRITE_ONCE)
+        if not self.key.is_admin:
+            await self.jobs.configure(
+                subjects=[door] if self.is_guarded else [jobs, door],
+                subject_transform={"src": door, "dest": jobs},
+            )
+        running = self.key.quota.running or -1
         for queue in (self.jobs, self.heavy):
-            await queue.ensure_consumer(CONSUMER, ack_wait=ACK_WAIT_S * 10**9, max_ack_pending=-1)
+            await queue.ensure_consumer(
+                CONSUMER, ack_wait=ACK_WAIT_S * 10**9, max_ack_pending=running
+            )
 
     async def result(self, job_id: str) -> bytes | None:
         message = await self.results.last(self.private("result", job_id))

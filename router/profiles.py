@@ -1,5 +1,6 @@
 """Profiles: an operator's named defaults and ceilings. A job can narrow its own, never widen it."""
 
+from collections.abc import Mapping
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
@@ -104,6 +105,13 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
             f"The profile {self.name} does not allow {what}. The operator can allow it with "
             f"`{setting}` under `[profiles.{self.name}]` in twolane.toml.",
         )
+
+
+def queue_s_of(job: Job, profiles: Mapping[str, Profile]) -> float | None:
+    """How long the job may wait, which has to be known before its profile is applied."""
+    if job.limits.queue_s or not (profile := profiles.get(job.profile or DEFAULT)):
+        return job.limits.queue_s
+    return min(filter(None, (profile.limits.queue_s, profile.max_limits.queue_s)), default=None)
 
 
 def resolve_profiles(configured: dict[str, dict[str, Any]]) -> dict[str, Profile]:

@@ -54,6 +54,13 @@ async def output_fields(
     return fields
 
 
+def waited_too_long(queue_s: float | None) -> Error:
+    return Error(
+        "queue_timeout",
+        f"The job did not start within {queue_s or 0:g} s. Raise `limits.queue_s`, or add workers.",
+    )
+
+
 def conflict(paths: list[str], why_final: str) -> Error:
     more = f" and {len(paths) - 5} more" if len(paths) > 5 else ""
     return Error(

@@ -22,6 +22,7 @@ class Roster:
         self.principals = {ADMIN: Principal(connection, Key(name=ADMIN), own_account=accounts)}
         self._connection = connection
         self._followers: list[Callable[[Principal], Awaitable[None]]] = []
+        self._watchers: list[Callable[[], Awaitable[None]]] = []
         self._seen = 0
         self._lock = anyio.Lock()
 
@@ -32,6 +33,12 @@ class Roster:
             self._followers.append(serve)
             for principal in self.principals.values():
                 await serve(principal)
+
+    async def watch(self, on_change: Callable[[], Awaitable[None]]) -> None:
+        """Have `on_change` called now, and whenever a key has changed. Not from a follower."""
+        async with self._lock:
+            self._watchers.append(on_change)
+            await on_change()
 
     async def keep_fresh(self) -> None:
         async def on_change(_: Msg) -> None:
@@ -58,6 +65,8 @@ class Roster:
                 for serve in self._followers:
                     await serve(principal)
                 self.principals = self.principals | {key.name: principal}  # others may be iterating
+            for on_change in self._watchers:
+                await on_change()
             self._seen = newest
 
     async def save(self, key: Key) -> None:

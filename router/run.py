@@ -1,10 +1,13 @@
 """One job's stay with one worker: classify, attempt, then end it or hand it to the heavy lane."""
 
 import asyncio
+import math
 import time
 from contextlib import AsyncExitStack, suppress
 
+import anyio
 import msgspec
+from msgspec.structs import replace
 
 from router import results
 from router.accepted import Accepted
@@ -15,6 +18,8 @@ from router.endings import end_job, log_of
 from router.journey import Handover, Journey
 from router.lane import OUTGROWN, Attempt, Outcome
 from router.live_output import LiveOutput
+from router.metrics import CONFLICTS, MOVES
+from router.profiles import queue_s_of
 from router.programs import program_for, snapshot_for
 from router.station import Station
 from router.terms import Terms, attempt_under, terms_for
@@ -22,24 +27,34 @@ from twolane import Error, Job, RequestError, ServiceError, Status
 from workspace.stream import Taken
 
 _EDGE_OUTPUT_HOLD_S = 0.25
+_PAUSE_BETWEEN_PASSES_S = 0.5
 
 
 class Run:
-    def __init__(self, station: Station, accepted: Accepted, job: Job, journey: Journey | None):
-        """A job has a `journey` once it has been through the front door."""
+    def __init__(self, station: Station, accepted: Accepted, job: Job, handover: Handover | None):
+        """A job has a `handover` once it has been through the front door."""
         self.accepted = accepted
         self.job = job
+        self.queue_s = queue_s_of(job, station.profiles)
+        self.start_by_s = accepted.time_s + (self.queue_s or math.inf)
         self.cancelled: asyncio.Future[None] = asyncio.Future()
         self.live: LiveOutput | None = None
         self._station = station
         self._storage = station.storage
         self._lane = station.lane
         # Once handed over, a job is not classified again.
-        self._choice = Choice("heavy", journey.reason) if journey else None
-        self._journey = journey or Journey()
+        self._choice = Choice("heavy", handover.journey.reason) if handover else None
+        self._journey = handover.journey if handover else Journey()
+        self._handover = handover or Handover(accepted.sequence, self._journey)
+        self._declined_by: frozenset[str] | None = None
         self._workspace = log_of(job, station.storage)
         self._terms: Terms | None = None
         self._reruns = 0
+
+    @property
+    def is_declined(self) -> bool:
+        """Whether it could not start here, and another host may do better."""
+        return self._declined_by is not None
 
     def cancel(self) -> None:
         if not self.cancelled.done():
@@ -59,6 +74,15 @@ class Run:
     async def end_without_running(self, status: Status, error: Error) -> None:
         result = results.bare_result(self.accepted.id, status, error, self.job, self._journey)
         await end_job(self._storage, self.accepted, self.job, result)
+
+    async def pass_on(self) -> None:
+        """By a new pointer, since a job that is returned thrice counts as having lost workers."""
+        if self._declined_by is None:
+            return
+        if self._station.presence.host in self._handover.declined_by:
+            await anyio.sleep(_PAUSE_BETWEEN_PASSES_S)  # the other hosts are busy
+        passes = self._handover.passes + 1
+        await self._hand_over(replace(self._handover, passes=passes, declined_by=self._declined_by))
 
     async def _try_once(self) -> list[str] | None:
         """Returns the paths to contend for if the job has to run again."""
@@ -94,7 +118,12 @@ class Run:
         if veil:
             veil.output.flush()
             outcome.need = veil.mask.json(outcome.need)
+        if outcome.another_host_may and not attempt.egress.had_effect:
+            self._declined_by = await self._station.fitness.decline(self._handover.declined_by)
+            if self.is_declined:
+                return None
         if free_to_move and outcome.status in OUTGROWN and await self._may_move(attempt):
+            MOVES.labels(outcome.status.value).inc()
             await self._drop(outcome, live, "moved")
             reason = outcome.need or f"{excess(outcome.status, attempt.budget)} at the edge"
             await self._settle(Choice("heavy", reason))
@@ -112,6 +141,7 @@ class Run:
             stays_because=self._choice.stays_because,
         ).reach()
         if contested:
+            CONFLICTS.labels("rerun").inc()
             await self._drop(outcome, live, "rerun")
         return contested
 
@@ -133,16 +163,20 @@ class Run:
         elif choice.lane == self._lane.name:
             return True
         elif choice.lane == "heavy":
-            await self._hand_over()
+            await self._hand_over(self._handover)
         else:
             raise ServiceError("no_service", "An edge lane has come back, and will take this job.")
         return False
 
-    async def _hand_over(self) -> None:
-        principal, sequence = self.accepted.principal, self.accepted.sequence
-        pointer = msgspec.json.encode(Handover(sequence, self._journey))
+    async def _hand_over(self, handover: Handover) -> None:
+        start_by_s = self.start_by_s if self.queue_s else None
+        pointer = replace(handover, journey=self._journey, start_by_s=start_by_s)
+        principal = self.accepted.principal
+        place = f"{pointer.sequence}-{pointer.passes}" if pointer.passes else pointer.sequence
         with suppress(Taken):
-            await principal.heavy.append(principal.private("heavy", sequence), pointer)
+            await principal.heavy.append(
+                principal.private("heavy", place), msgspec.json.encode(pointer)
+            )
 
     def _begin_output(self) -> LiveOutput:
         self._journey = self._journey.resumed((time.time() - self.accepted.time_s) * 1000)

@@ -2,6 +2,7 @@
 
 from msgspec import Struct
 
+from router.fitness import Fitness
 from router.hosts import HostRule
 from router.lane import Lane
 from router.presence import Presence
@@ -14,6 +15,7 @@ class Station(Struct, frozen=True, kw_only=True):
     storage: Storage
     presence: Presence
     lane: Lane
+    fitness: Fitness
     profiles: dict[str, Profile]
     rules: list[Rule]
     move_after_cpu_ms: float

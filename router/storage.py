@@ -7,6 +7,7 @@ import anyio
 from nats.aio.client import Client as Connection
 
 from router.audit import AuditLog
+from router.pacing import Pacing
 from router.principal import Principal
 from router.roster import Roster
 from router.sandboxes.records import Records
@@ -30,6 +31,7 @@ class Storage:
         self.secrets = SecretStore(connection)
         self.marks = Stream(connection, "TWOLANE_MARKS")
         self.presence = Stream(connection, "TWOLANE_LANES")
+        self.pacing = Pacing(connection)
         self.audit = AuditLog(connection)
         self.sandboxes = Records(connection)
         self.roster = Roster(connection, accounts=accounts)
@@ -49,6 +51,8 @@ class Storage:
         await self.presence.ensure(
             "_twolane.v1.lane.>", max_msgs_per_subject=1, max_age=_PRESENCE_LASTS_S * 10**9
         )
+        await self.pacing.ensure()
+        await self.roster.refresh()
         for principal in self.principals:
             await principal.ensure()
 

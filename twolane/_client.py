@@ -26,6 +26,8 @@ from twolane._keys import Keys
 from twolane._messages import (
     AuditRequest,
     Bytes,
+    Cancelled,
+    CancelRequest,
     CollectRequest,
     LogsRequest,
     NamesRequest,
@@ -137,6 +139,11 @@ class Client:
         reply = await self._channel.send(f"cancel.{_checked(job_id)}")
         return await self._whole(_known(reply))
 
+    async def cancel_all(self, labels: Mapping[str, str]) -> list[str]:
+        """Cancel every queued or running job that has all of these labels. Returns their ids."""
+        request = CancelRequest(dict(labels))
+        return (await self._channel.ask("cancel", request, Cancelled, slow=True)).cancelled
+
     async def logs(
         self, job_id: str, stream: Literal["stdout", "stderr"] = "stdout", *, offset: int = 0
     ) -> bytes:
@@ -211,7 +218,8 @@ class Client:
         """If the id was used before, this may already return a result."""
         error = _decode_ack(await self._channel.send(f"jobs.{job_id}", payload)).error
         if error and not error.means_taken:
-            raise ServiceError("not_accepted", f"The job was not accepted: {error.description}.")
+            message = f"The job was not accepted: {error.description}."
+            raise error.as_refusal() or ServiceError("not_accepted", message)
         return await self._ask(job_id, payload) if error else None
 
     async def _ask(self, job_id: str, job: bytes = b"") -> bytes | None:

@@ -24,6 +24,7 @@ _SLOWEST_BYTES_PER_S = 64 * 1024
 _PASSING_REFUSALS = (10004, 10005, 10006, 10007, 10008, 10009, 10118, 10119, 10167)
 _WRONG_LAST_SEQUENCE = (10071, 10164)
 _STORE_FAILED = 10077
+QUOTA_CODES = {429: "queue_full", 507: "storage_full"}
 _PASSING_FAULTS = (
     nats.errors.TimeoutError,
     nats.errors.NoRespondersError,
@@ -34,8 +35,14 @@ _PASSING_FAULTS = (
 class ApiError(Struct, frozen=True):
     """JetStream's refusal."""
 
+    code: int = 0
     err_code: int = 0
     description: str = ""
+
+    def as_refusal(self) -> ServiceError | None:
+        """If it came from a gateway, which answers in JetStream's place for a quota."""
+        cause = None if self.err_code else QUOTA_CODES.get(self.code)
+        return ServiceError(cause, self.description) if cause else None
 
     @property
     def means_taken(self) -> bool:

@@ -26,6 +26,7 @@ class Limits(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unkno
     cpu_ms: float | None = None
     memory_mb: int | None = None
     cpus: float | None = None
+    queue_s: float | None = None  # after which a job that has not started ends `timed_out`
 
 
 class Request(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from twolane._channel import Channel
 from twolane._messages import KeyRequest
 from twolane._messages import Keys as KeysReply
-from twolane._records import KeyInfo
+from twolane._records import KeyInfo, Quota
 
 Names = Sequence[str]
 
@@ -50,6 +50,11 @@ class Keys:
     ) -> KeyInfo:
         return await self._change("withdraw", name, read, write, profiles, secrets)
 
+    async def limit(self, name: str, quota: Quota) -> KeyInfo:
+        """Replace its quota. What the new one leaves unset has no limit."""
+        request = KeyRequest(name, quota=quota)
+        return (await self._channel.ask("keys.limit", request, KeysReply)).keys[0]
+
     async def rotate(self, name: str) -> KeyInfo:
         """Give it a new password. Connections made with the old one are closed."""
         return await self._change("rotate", name)
@@ -65,6 +70,6 @@ class Keys:
 
     async def _change(self, action: str, name: str, *named: Names) -> KeyInfo:
         lists = ([each] if isinstance(each, str) else [*each] for each in named)
-        return (
-            await self._channel.ask(f"keys.{action}", KeyRequest(name, *lists), KeysReply)
-        ).keys[0]
+        grants = zip(("read", "write", "profiles", "secrets"), lists, strict=False)
+        request = {"name": name, **dict(grants)}
+        return (await self._channel.ask(f"keys.{action}", request, KeysReply)).keys[0]

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 
 from twolane._history import LogEntry, WorkspaceInfo
-from twolane._records import KeyInfo
+from twolane._records import KeyInfo, Quota
 from twolane._result import Blob, Commit, Error, Status
 
 PREFIX = "twolane"
@@ -36,6 +36,14 @@ class Refusal(Struct, frozen=True):
 class Standing(Struct, frozen=True):
     id: str
     status: Status
+
+
+class CancelRequest(_Request, frozen=True):
+    labels: Annotated[dict[str, str], Meta(min_length=1)]
+
+
+class Cancelled(Struct, frozen=True):
+    cancelled: list[str]
 
 
 class LogsRequest(_Request, frozen=True):
@@ -200,6 +208,7 @@ class KeyRequest(_Request, frozen=True):
     write: list[str] = []
     profiles: list[str] = []
     secrets: list[str] = []
+    quota: Quota = Quota()
 
 
 class Keys(Struct, frozen=True):

@@ -1,6 +1,19 @@
 """What the service tells its operator."""
 
-from msgspec import Struct
+from typing import Annotated
+
+from msgspec import Meta, Struct
+
+_Count = Annotated[int, Meta(ge=1, le=10**9)]
+
+
+class Quota(Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """A principal's limits. The first two delay its jobs, and the others refuse them."""
+
+    running: _Count | None = None  # in each lane
+    rate: Annotated[float, Meta(ge=0.001, le=10**6)] | None = None  # starts a second
+    queued: _Count | None = None
+    storage_mb: _Count | None = None
 
 
 class KeyInfo(Struct, frozen=True, kw_only=True):
@@ -10,6 +23,7 @@ class KeyInfo(Struct, frozen=True, kw_only=True):
     write: list[str]
     profiles: list[str]
     secrets: list[str]
+    quota: Quota
     password: str | None  # with `name` as the user; absent from a listing
 
 

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from heavy_runtime.images.settings import ImageSettings
 from router.hosts import HostRule
+from router.logs import LogSettings
 from router.profiles import Profile, resolve_profiles
 from router.rules import Rule
 from twolane import RequestError, ServiceError
@@ -66,6 +67,7 @@ class Configuration(Table, frozen=True):
     images: ImageSettings = ImageSettings()
     retention: Retention = Retention()
     service: Service = Service()
+    log: LogSettings = LogSettings()
     rules: list[Rule] = []
     profiles: dict[str, dict[str, Any]] = {}
 
@@ -92,10 +94,10 @@ def read_configuration(home: Home) -> dict[str, Any]:
 
 def _lower_choices(written: dict[str, Any]) -> None:
     rules, profiles = written.get("rules"), written.get("profiles")
-    tables = [*(rules if isinstance(rules, list) else ())]
+    tables = [written.get("log"), *(rules if isinstance(rules, list) else ())]
     tables += profiles.values() if isinstance(profiles, dict) else ()
     for table in (each for each in tables if isinstance(each, dict)):
-        for name in table.keys() & {"lane", "language", "user"}:
+        for name in table.keys() & {"lane", "language", "user", "level", "format"}:
             table[name] = table[name].lower() if isinstance(table[name], str) else table[name]
 
 

@@ -1,6 +1,5 @@
-"""How each of the service's processes runs its event loop and reports."""
+"""How each of the service's processes runs its event loop."""
 
-import logging
 import resource
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -15,7 +14,6 @@ _OPEN_FILES = 16384
 
 
 def run_process(main: Callable[[*Arguments], Awaitable[T]], *arguments: *Arguments) -> T:
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(message)s")
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     with suppress(ValueError, OSError):  # macOS starts at 256
         resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, min(_OPEN_FILES, hard)), hard))

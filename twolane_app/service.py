@@ -6,6 +6,7 @@ import signal
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 import anyio
 import msgspec
@@ -17,7 +18,8 @@ from starlette.routing import BaseRoute
 
 from router.gateway import serve_gateway
 from router.job_cleaner import clean_for_ever
-from router.keys import ADMIN, Key
+from router.keys import ADMIN
+from router.logs import start_logging
 from router.presence import Presence
 from router.profiles import resolve_profiles
 from router.storage import Storage, open_storage
@@ -30,6 +32,7 @@ from twolane_app.children import Child
 from twolane_app.configuration import Configuration, load_configuration
 from twolane_app.e2b.routes import e2b_routes
 from twolane_app.http.credentials import Credentials
+from twolane_app.http.monitoring import Monitor
 from twolane_app.http.server import DEFAULT_HTTP_PORT, HttpPort
 from twolane_app.identity import Identity, load_identity, save_identity
 from twolane_app.idleness import wait_until_idle
@@ -55,6 +58,7 @@ class Options(Struct, frozen=True, kw_only=True):
 def run_service(options: Options, report: Report) -> None:
     home = Home()
     configuration = load_configuration(home)
+    start_logging(configuration.log, "gateway" if options.gateway else "supervisor")
     with _as_only_service(home, take_over=not options.automatic):
         identity = _with_given_credentials(load_identity(home), options.nats_url or "")
         preferred = identity.http_port or (None if options.automatic else DEFAULT_HTTP_PORT)
@@ -136,10 +140,10 @@ class _Service(Struct):
         user = servers_in(self.options.nats_url or "")[0].username
         return bool(self.server) or user == SERVICE_USER
 
-    async def _apply_keys(self, keys: list[Key]) -> None:
+    async def _apply_keys(self, storage: Storage) -> None:
         """An operator's own server is theirs to reload, with what `keys accounts` then prints."""
         identity = load_identity(self.home)
-        passwords = {key.name: key.password for key in keys if key.password}
+        passwords = {it.name: it.key.password for it in storage.principals if it.key.password}
         if passwords != identity.keys:
             save_identity(self.home, identity := replace(identity, keys=passwords))
             if self.server:
@@ -149,7 +153,13 @@ class _Service(Struct):
     async def _serve_until(self, stop: anyio.Event, storage: Storage, url: str) -> None:
         service = self.configuration.service
         async with anyio.create_task_group() as tasks:
-            routes = await self._start_gateway(tasks, storage) if self.options.gateway else []
+            credentials = Credentials(storage, self.identity.admin_key)
+            monitor = Monitor(storage, self.identity.id, self.options.lanes, stop)
+            routes: list[BaseRoute] = []
+            if self.options.gateway:
+                routes += await self._start_gateway(tasks, storage, credentials)
+                routes += monitor.metrics_routes(credentials)
+            routes += monitor.health_routes()
             workers = await self._start_workers(tasks, url)
             tasks.start_soon(self.http.serve, routes)
             self._announce(url)
@@ -167,16 +177,18 @@ class _Service(Struct):
                 await Presence(storage.presence, self.identity.id).withdraw()
             tasks.cancel_scope.cancel()
 
-    async def _start_gateway(self, tasks: TaskGroup, storage: Storage) -> list[BaseRoute]:
+    async def _start_gateway(
+        self, tasks: TaskGroup, storage: Storage, credentials: Credentials
+    ) -> list[BaseRoute]:
         """Returns its routes."""
         retention = self.configuration.retention
         profiles = resolve_profiles(self.configuration.profiles)
-        await tasks.start(serve_gateway, storage, self._apply_keys, profiles)
-        await self._apply_keys(await storage.roster.keys.all())
+        await tasks.start(serve_gateway, storage, profiles)
+        await storage.roster.watch(partial(self._apply_keys, storage))
         tasks.start_soon(
             clean_for_ever, storage, retention.days * 86400, int(retention.max_gb * 1e9)
         )
-        return e2b_routes(Credentials(storage, self.identity.admin_key), profiles, tasks)
+        return e2b_routes(credentials, profiles, tasks)
 
     async def _start_workers(self, tasks: TaskGroup, url: str) -> list[Child]:
         counts: dict[LaneName, int] = {
@@ -194,8 +206,8 @@ class _Service(Struct):
                 stands_in_for_edge="edge" not in self.options.lanes,
             )
             async with anyio.create_task_group() as starting:
-                for _ in range(counts[lane]):
-                    workers.append(worker_child(orders))
+                for number in range(counts[lane]):
+                    workers.append(worker_child(replace(orders, number=number)))
                     starting.start_soon(tasks.start, workers[-1].supervise)
         return workers
 

@@ -12,8 +12,10 @@ import anyio
 import msgspec
 from msgspec import Struct
 
+from router.fitness import Fitness
 from router.hosts import HostRule
 from router.lane import Lane
+from router.logs import start_logging
 from router.presence import Presence
 from router.profiles import resolve_profiles
 from router.sandboxes.box import Boxes
@@ -30,6 +32,7 @@ from twolane_app.process_setup import run_process
 
 class Orders(Struct, frozen=True, kw_only=True):
     lane: LaneName
+    number: int = 0  # among the host's workers of this lane
     url: str
     accounts: bool
     installation: str
@@ -76,15 +79,18 @@ def _stop_signal() -> anyio.Event:
 
 async def _work(orders: Orders) -> None:
     stop, configuration = _stop_signal(), orders.configuration
+    start_logging(configuration.log, f"{orders.lane}-{orders.number}")
     async with (
         open_storage(orders.url, f"{orders.lane} worker", accounts=orders.accounts) as storage,
         _open_lane(orders) as (lane, boxes),
         anyio.create_task_group() as tasks,
     ):
+        presence = Presence(storage.presence, orders.installation)
         station = Station(
             storage=storage,
-            presence=Presence(storage.presence, orders.installation),
+            presence=presence,
             lane=lane,
+            fitness=Fitness(presence, lane, orders.number),
             allow_private=list(map(HostRule.parse, configuration.egress.allow_private)),
             profiles=resolve_profiles(configuration.profiles),
             rules=configuration.rules,

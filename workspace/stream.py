@@ -99,6 +99,14 @@ class Stream:
         if not reply.refused_as(_NAME_IN_USE):  # by another host, which started at the same time
             self._checked(reply)
 
+    async def configure(self, **settings: Any) -> None:
+        """Change these settings, if they differ, and no others."""
+        info = (await request(self.connection, f"{_API}.STREAM.INFO.{self.name}")).data
+        self._checked(_decode_reply(info))
+        config = msgspec.json.decode(info)["config"]
+        if any(config.get(name) != wanted for name, wanted in settings.items()):
+            self._checked(await self._ask(f"STREAM.UPDATE.{self.name}", config | settings))
+
     async def ensure_consumer(self, name: str, **settings: Any) -> None:
         config = {"durable_name": name, "ack_policy": "explicit", **settings}
         body = {"stream_name": self.name, "config": config}
@@ -308,7 +316,7 @@ class Stream:
 
     def _checked(self, reply: _Reply) -> _Reply:
         if reply.error:
-            raise ServiceError(
+            raise reply.error.as_refusal() or ServiceError(
                 "storage_failed",
                 f"JetStream refused a request on the stream {self.name}: "
                 f"{reply.error.description}. Check the NATS server's disk and limits.",

@@ -5,11 +5,12 @@ from collections import Counter
 from typing import IO, Any
 
 import twolane
-from twolane import Result, Status
+from twolane import Client, Result, ServiceError, Status
 from twolane_app.cli.job_file import job_lines
 from twolane_app.cli.terminal import print_json, progress_bar
 
 _HELD_PER_SLOT = 16  # how far results may get ahead of a slow job before them
+_FULL_QUEUE_PAUSE_S = 0.2
 
 
 class Tally:
@@ -31,6 +32,16 @@ class Tally:
         return f"{statuses or 'No jobs'}{f' ({lanes})' if lanes else ''}."
 
 
+async def _run_once_there_is_room(client: Client, line: bytes, overrides: dict[str, Any]) -> Result:
+    while True:
+        try:
+            return await client.run(line, **overrides)
+        except ServiceError as error:
+            if error.code != "queue_full":
+                raise
+        await asyncio.sleep(_FULL_QUEUE_PAUSE_S)
+
+
 async def run_batch(file: IO[bytes], overrides: dict[str, Any], concurrency: int) -> Tally:
     total = None
     if file.seekable():
@@ -45,7 +56,7 @@ async def run_batch(file: IO[bytes], overrides: dict[str, Any], concurrency: int
 
     async def run(line: bytes) -> Result:
         async with slots:
-            result = await client.run(line, **overrides)
+            result = await _run_once_there_is_room(client, line, overrides)
         progress.advance(bar)
         return result
 

@@ -237,9 +237,24 @@ def logs(
 
 
 @commands.command()
-def cancel(job_id: JobId, as_json: Json = False) -> None:
-    """Stop a job, or take it out of the queue."""
+def cancel(
+    job_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
+    label: Annotated[
+        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Every job with all of these.")
+    ] = None,
+    as_json: Json = False,
+) -> None:
+    """Stop jobs, or take them out of the queue."""
+    if (job_id is None) == (not label):
+        raise typer.BadParameter("Give either a job's id or --label.")
     with twolane.connect_sync() as client:
+        if job_id is None:
+            ids = client.cancel_all(pairs("--label", label))
+            if as_json:
+                print_json({"cancelled": ids})
+            else:
+                print(f"{len(ids)} {'job is' if len(ids) == 1 else 'jobs are'} cancelled.")
+            return
         result = client.cancel(job_id)
     if as_json:
         print_json(result)

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 import typer
+from msgspec.structs import asdict, replace
 
 import twolane
 from twolane import KeyInfo
@@ -29,10 +30,11 @@ def _print_keys(keys: list[KeyInfo]) -> None:
         [
             key.name + " (revoked)" * key.revoked,
             *map(" ".join, (key.read, key.write, key.profiles, key.secrets)),
+            " ".join(f"{name}={most:g}" for name, most in asdict(key.quota).items() if most),
         ]
         for key in keys
     )
-    print_table(["name", "reads", "writes", "profiles", "secrets"], rows)
+    print_table(["name", "reads", "writes", "profiles", "secrets", "quota"], rows)
 
 
 def _print_key(key: KeyInfo, as_json: bool, *, is_new: bool) -> None:
@@ -74,6 +76,23 @@ def show(as_json: Json = False) -> None:
     """Show the principals and their grants."""
     with twolane.connect_sync() as client:
         (print_json if as_json else _print_keys)(client.keys.list())
+
+
+@commands.command()
+def limit(
+    name: Name,
+    running: Annotated[int | None, typer.Option(min=0, help="Jobs at once, in each lane.")] = None,
+    rate: Annotated[float | None, typer.Option(min=0, help="Jobs started a second.")] = None,
+    queued: Annotated[int | None, typer.Option(min=0, help="Jobs waiting.")] = None,
+    storage_mb: Annotated[int | None, typer.Option(min=0, help="Jobs and workspaces.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Change a principal's quota. 0 lifts a limit, and one that is not named stays."""
+    given = {"running": running, "rate": rate, "queued": queued, "storage_mb": storage_mb}
+    changes = {field: most or None for field, most in given.items() if most is not None}
+    with twolane.connect_sync() as client:
+        quota = replace(client.keys.show(name).quota, **changes)
+        _print_key(client.keys.limit(name, quota), as_json, is_new=False)
 
 
 @commands.command()
