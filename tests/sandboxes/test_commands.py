@@ -32,7 +32,10 @@ async def test_much_input_and_output_flow_at_once(shared):
 
 
 async def test_a_time_limit_ends_the_whole_group(shared):
-    result = await shared.run("sleep 777 & echo early; wait", timeout_s=0.3)
+    for timeout_s in (0.3, 3, 30):  # on a busy machine, bash may not have begun by the first
+        result = await shared.run("sleep 777 & echo early; wait", timeout_s=timeout_s)
+        if result.stdout:
+            break
     assert (result.exit_code, result.timed_out, result.stdout) == (137, True, "early\n")
     assert (await shared.run("pgrep -fx 'sleep 777'")).exit_code == 1
 

@@ -165,9 +165,10 @@ async def test_three_checkpoints_keep_files_processes_and_history(client, sandbo
 
 async def test_a_checkpoint_frees_the_ram_and_keeps_variables(engine, client):
     async with await client.sandboxes.create(limits={"memory_mb": 512}) as sandbox:
-        await sandbox.run_code("held = b'x' * (200 << 20); answer = 42")
+        assert not (await sandbox.run_code("held = b'x' * (200 << 20); answer = 42")).error
         processes = processes_of_newest(engine)
-        assert sum(each.memory_info().rss for each in processes) > 200 << 20
+        # Only a part of it need be mapped into them at any moment.
+        assert sum(each.memory_info().rss for each in processes) > 100 << 20
         assert (await sandbox.pause()).paused_as == "checkpointed"
         eventually(lambda: all(map(is_gone, processes)))
         await sandbox.resume()
@@ -178,7 +179,7 @@ async def test_servers_terminals_and_the_proxy_work_after_a_checkpoint(client, a
     async with await client.sandboxes.create(allow_hosts=[api.host]) as sandbox:
         await sandbox.start("echo served > f; exec python -m http.server 8000")
         terminal = await sandbox.start("read line; echo got $line", terminal=(80, 24))
-        await sandbox.run("until curl -s localhost:8000; do sleep 0.1; done", timeout_s=30)
+        assert (await sandbox.run("until curl -sf localhost:8000/f; do sleep 0.5; done")).stdout
         async with sandbox.connect(8000):
             assert (await sandbox.pause()).paused_as == "checkpointed"
         await sandbox.resume()

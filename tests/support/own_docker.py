@@ -10,11 +10,12 @@ from pathlib import Path
 
 import docker
 import platformdirs
+import psutil
 from docker.errors import DockerException, ImageNotFound
 from filelock import FileLock
 
 from heavy_runtime.default_image import DEFAULT_IMAGE
-from tests.support.service import eventually
+from tests.support.service import eventually, is_gone
 
 RUNSC_ARGUMENTS = ["--network=none", "--overlay2=none"]
 
@@ -27,6 +28,7 @@ class OwnDocker:
         self.log = scratch / "dockerd.log"
         self.process = None
         self._config = scratch / "daemon.json"
+        self._containerd_pid = scratch / "exec" / "containerd" / "containerd.pid"
         settings = {
             "hosts": [self.url],
             "data-root": str(data),
@@ -56,8 +58,12 @@ class OwnDocker:
 
     def stop(self, how=signal.SIGTERM):
         """SIGKILL leaves its containers running until the next `start`."""
+        children = psutil.Process(self.process.pid).children()
         self.process.send_signal(how)
         self.process.wait(120)
+        # The next engine would take a dying containerd for its own, and wait for it in vain.
+        eventually(lambda: all(is_gone(each) for each in children))
+        self._containerd_pid.unlink(missing_ok=True)
 
     def restart(self, how=signal.SIGTERM):
         self.stop(how)
