@@ -6,7 +6,7 @@ from heavy_runtime.agent import frames
 from heavy_runtime.agent_link import AgentLink, AgentLost
 from twolane import Error, RequestError
 from workspace.entry import DIRECTORY, INLINE_BYTES, MAX_FILE_BYTES, Changes, Entry, Kind
-from workspace.paths import clean_path
+from workspace.paths import clean_path, new_ancestors_of
 from workspace.snapshot import Snapshot
 
 _MOST_TARGET_BYTES = 4095
@@ -29,6 +29,7 @@ class ChangeCollector:
         self._list_bytes_left = _MOST_LIST_BYTES
         self._first_refusal: RequestError | None = None
         self._refusals = 0
+        self._directories: set[str] = set()
 
     @property
     def error(self) -> Error | None:
@@ -55,6 +56,7 @@ class ChangeCollector:
                     self.left_out.append(payload[:300].decode(errors="replace"))
                 else:
                     path, entry = await self._receive_entry(payload)
+                    self._list_directories_of(path)
                     before = self._snapshot.entry(path)
                     if before is None or not before.same_as(entry):
                         changes[path] = entry
@@ -104,6 +106,12 @@ class ChangeCollector:
                 raise AgentLost("its agent sent a file that is not of the size it announced")
             size -= len(piece)
             yield piece
+
+    def _list_directories_of(self, path: str) -> None:
+        """A commit adds those that the agent did not name, and one path can have 2,000."""
+        for directory in new_ancestors_of(path, self._directories):
+            self._directories.add(directory)
+            self._list(len(directory))
 
     def _list(self, held_bytes: int) -> None:
         self._list_bytes_left -= held_bytes

@@ -1,6 +1,5 @@
 """The host's end of the byte streams that share a container's stdio."""
 
-from collections import deque
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
@@ -11,6 +10,7 @@ from heavy_runtime.agent import frames
 from heavy_runtime.agent_link import AgentLink, AgentLost
 
 FRAMES = (frames.OPENED, frames.BYTES, frames.CREDIT, frames.FINISHED, frames.CLOSED)
+_MOST_CLOSING = 4 * frames.MAX_TUNNELS  # each holds a task until the agent has taken its CLOSED
 
 
 class Tunnels:
@@ -23,6 +23,7 @@ class Tunnels:
         self._open: dict[int, _Tunnel] = {}  # by the agent, from the container's loopback
         self._calls: dict[int, _Tunnel] = {}
         self._count = 0
+        self._closing = 0
         self._is_cut = False
 
     @asynccontextmanager
@@ -55,6 +56,8 @@ class Tunnels:
         if kind == frames.OPENED:
             if number in self._open or len(self._open) >= frames.MAX_TUNNELS:
                 raise AgentLost("its agent opened too many connections")
+            if self._closing > _MOST_CLOSING:
+                raise AgentLost("its agent opens connections, but has stopped reading")
             self._open[number] = _Tunnel(self._link, number)
             self._tasks.start_soon(self._see_through, number)
         elif tunnel := self._open.get(number) or self._calls.get(number):
@@ -65,7 +68,9 @@ class Tunnels:
         with tunnel.in_use:
             await self._serve(tunnel)
         del self._open[number]
+        self._closing += 1
         await tunnel.aclose()
+        self._closing -= 1
 
 
 class _Tunnel(ByteStream):
@@ -74,17 +79,15 @@ class _Tunnel(ByteStream):
         self.closed = False  # by the agent
         self._link = link
         self._number = number
-        self._pieces: deque[bytes] = deque()
-        self._held = 0
+        self._unread = bytearray()
         self._credit = frames.TUNNEL_WINDOW_BYTES
         self._finished = False
         self._changed = anyio.Event()
 
     def take(self, kind: int, amount: int, data: bytes) -> None:
         if kind == frames.BYTES and data:
-            self._pieces.append(data)
-            self._held += len(data)
-            if self._held > frames.TUNNEL_WINDOW_BYTES:
+            self._unread += data
+            if len(self._unread) > frames.TUNNEL_WINDOW_BYTES:
                 raise AgentLost("its agent sent more than there was room for")
         elif kind == frames.CREDIT:
             self._credit = min(self._credit + amount, frames.TUNNEL_WINDOW_BYTES)
@@ -97,15 +100,12 @@ class _Tunnel(ByteStream):
         self._changed = anyio.Event()
 
     async def receive(self, max_bytes: int = 65536) -> bytes:
-        while not self._pieces:
+        while not self._unread:
             if self._finished:
                 raise anyio.EndOfStream
             await self._changed.wait()
-        piece = self._pieces.popleft()
-        if len(piece) > max_bytes:
-            self._pieces.appendleft(piece[max_bytes:])
-            piece = piece[:max_bytes]
-        self._held -= len(piece)
+        piece = bytes(self._unread[:max_bytes])
+        del self._unread[:max_bytes]
         if not self.closed:
             await self.tell(frames.CREDIT, len(piece))
         return piece

@@ -18,7 +18,7 @@ from twolane import Job, Limits, Packages, Request, RequestError, ServiceError
 from twolane._job import MAX_JOB_BYTES, MAX_MESSAGE_BYTES, NAME_RULE, Language, is_name
 from twolane._messages import Envelope
 from workspace.blobs import CONTENT_LOST
-from workspace.paths import ancestors_of, clean_path
+from workspace.paths import clean_path, new_ancestors_of
 
 _MAX_NESTING = 100
 _MAX_LABEL_BYTES = 8 * 1024
@@ -210,11 +210,14 @@ def _clean_files(files: dict[str, str]) -> dict[str, str]:
         if (path := _file_path(typed)) in cleaned:
             raise RequestError("invalid_path", f"`files` names {_shown(path)} twice.")
         cleaned[path] = text
+    folders: set[str] = set()
     for path in cleaned:
-        if above := next((above for above in ancestors_of(path) if above in cleaned), None):
-            raise RequestError(
-                "invalid_path", f"`files` has {_shown(above)} as a file and a folder."
-            )
+        folders.update(new_ancestors_of(path, folders))
+        if len(folders) > _MAX_FILES:  # one path can name 2,000
+            message = f"`files` may lie in {_MAX_FILES:,} folders. Use a workspace."
+            raise RequestError("too_large", message)
+    if both := folders & cleaned.keys():
+        raise RequestError("invalid_path", f"`files` has {_shown(min(both))} as a file and a folder.")
     return cleaned
 
 

@@ -9,6 +9,7 @@ from msgspec import Struct
 from twolane import RequestError
 
 _DEFAULT_PORTS = (80, 443)
+_MOST_TYPED = 512
 _RULE = re.compile(r"(?P<host>\[[0-9a-fA-F:.]+\]|[^:/@\s\[\]]+)(?::(?P<port>[0-9]{1,5}))?")
 _NAME = re.compile(r"[a-z0-9_-]{1,63}(\.[a-z0-9_-]{1,63}){0,126}")
 
@@ -47,6 +48,8 @@ class HostRule(Struct, frozen=True):
 
 def canonical_host(typed: str) -> str | None:
     """The one spelling of a name or an address, or None if it is neither."""
+    if len(typed) > _MOST_TYPED:  # IDNA is slow, and would look at all of it
+        return None
     with suppress(ValueError):
         if "%" not in typed:
             return str(ipaddress.ip_address(typed.removeprefix("[").removesuffix("]")))

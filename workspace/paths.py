@@ -1,6 +1,7 @@
 """Paths in a workspace: relative, with `/` between parts, and "" for the root."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
+from itertools import takewhile
 
 from twolane import RequestError
 
@@ -17,6 +18,11 @@ def ancestors_of(path: str) -> Iterator[str]:
     """Nearest first, without the root."""
     while path := parent_of(path):
         yield path
+
+
+def new_ancestors_of(path: str, known: Container[str]) -> Iterator[str]:
+    """Up to the first that is known, so that many paths in one deep directory cost one walk."""
+    return takewhile(lambda each: each not in known, ancestors_of(path))
 
 
 def clean_path(typed: str) -> str:

@@ -7,6 +7,9 @@ from itertools import takewhile
 
 def matches(pattern: str, path: str) -> bool:
     parts = pattern.split("/")
+    # Most paths fail here, at a cost that does not grow with their depth.
+    if not fnmatchcase(path.rpartition("/")[2], parts[-1]):
+        return False
     return len(parts) in _positions_after(parts, path)
 
 

@@ -4,7 +4,7 @@ from collections.abc import AsyncIterable, AsyncIterator, Iterator, Mapping
 from typing import Protocol
 
 from workspace.entry import DIRECTORY, Changes, Content, Entry, Kind
-from workspace.paths import ancestors_of, parent_of
+from workspace.paths import ancestors_of, new_ancestors_of, parent_of
 
 
 class Tree(Protocol):
@@ -72,8 +72,10 @@ class Snapshot:
         # The job's files, and the directories that they need and `base` lacks.
         self.laid: dict[str, Entry] = {}
         self._laid_children: dict[str, dict[str, Entry]] = {}
+        seen: set[str] = set()
         for path, entry in (files or {}).items():
-            for directory in ancestors_of(path):
+            for directory in new_ancestors_of(path, seen):
+                seen.add(directory)
                 committed = base.entry(directory)
                 if committed is None or committed.kind is not Kind.DIRECTORY:
                     self._lay(directory, DIRECTORY)

@@ -5,6 +5,7 @@ import posixpath
 import re
 import warnings
 from collections.abc import Iterator
+from functools import cache
 
 from router.lane import Gaps
 from router.scanning.sighting import Sighting, lacking
@@ -13,6 +14,7 @@ from workspace.snapshot import Tree
 
 _IMPORTED = re.compile(rb"\b(?:from|import)[ \t]+([\w.]+(?:[ \t]*,[ \t]*[\w.]+)*)")
 _WORD = re.compile(r"\w+")
+_LONGEST_NAME = 200  # of a module, which is copied for each name that is imported from it
 _MAYBE_RUN = (
     *(ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.If, ast.IfExp, ast.BoolOp, ast.Match),
     *(ast.For, ast.While, ast.ExceptHandler, ast.GeneratorExp),
@@ -20,20 +22,23 @@ _MAYBE_RUN = (
 
 
 def scan(source: bytes, path: str, main: str, tree: Tree, gaps: Gaps) -> Iterator[Sighting]:
+    @cache
     def own_files(module: str) -> list[str]:
         """Those that importing it runs. Leading dots are relative to this file."""
         names = module.lstrip(".")
         folder = path if module != names else main
-        for _ in range(max(len(module) - len(names), 1)):
-            folder = parent_of(folder)
+        folder = "/".join(folder.split("/")[: -max(len(module) - len(names), 1)])
         found = []
         for name in filter(None, names.split(".")):
             folder = posixpath.join(folder, name)
             found += [
                 each for each in (f"{folder}/__init__.py", f"{folder}.py") if tree.entry(each)
             ]
+            if not tree.entry(folder):
+                break
         return found
 
+    @cache
     def is_own(module: str) -> bool:
         top = posixpath.join(parent_of(main), module.partition(".")[0])
         return module.startswith(".") or bool(tree.entry(f"{top}.py") or tree.entry(top))
@@ -86,12 +91,12 @@ def _nodes(source: bytes, *, is_main: bool) -> Iterator[tuple[ast.AST, bool]]:
 def _imports(node: ast.AST) -> Iterator[tuple[str, str, str]]:
     """The name that each binds, what that name then means, and the module that is loaded."""
     if isinstance(node, ast.Import):
-        for alias in node.names:
+        for alias in (each for each in node.names if len(each.name) <= _LONGEST_NAME):
             top = alias.name.partition(".")[0]
             yield alias.asname or top, alias.name if alias.asname else top, alias.name
     elif isinstance(node, ast.ImportFrom):
         module = "." * node.level + (node.module or "")
-        for alias in node.names:
+        for alias in node.names if len(module) <= _LONGEST_NAME else ():
             yield (
                 alias.asname or alias.name,
                 f"{module}{'.' * bool(node.module)}{alias.name}",

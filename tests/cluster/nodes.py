@@ -32,7 +32,7 @@ def prepared_copy(folder, env=None):
 
 def prepare(deploy, *names, env=None):
     path = {"PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    env = os.environ | path | (env or {})
+    env = os.environ | (env or {}) | path
     return subprocess.run([deploy / "prepare.sh", *names], env=env, capture_output=True, text=True)
 
 
