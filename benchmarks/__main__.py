@@ -6,7 +6,7 @@ import sys
 from twolane_app.cli.terminal import print_table, report
 from twolane_app.process_setup import run_process
 
-_SUITES = ("rivals", "routing", "edge", "heavy", "workspaces", "sandboxes")
+_SUITES = ("rivals", "routing", "edge", "heavy", "workspaces", "sandboxes", "load")
 
 
 async def _rows(suite: str) -> list[list[str]]:

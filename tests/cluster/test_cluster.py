@@ -158,3 +158,25 @@ def test_copies_of_the_stopped_stores_restore_the_cluster(cluster, hosts, tmp_pa
     assert run("open('n', 'w').write('after')").commit.version == 2
     while_stopped(lambda store, copy: (shutil.rmtree(store), copy.rename(store)))
     assert run("print(open('n').read())").stdout == "before\n"
+
+
+async def test_a_job_that_one_host_cannot_start_goes_to_another(cluster, hosts, client):
+    unfit = cluster.host("heavy")
+    with (unfit.home / "twolane.toml").open("a") as settings:
+        settings.write('\n[profiles.default]\nruntime = "absent"')
+    (own,) = hosts["heavy"].children("heavy")
+    with unfit:
+        own.suspend()  # so that the other host takes some
+        try:
+            sent = [await client.submit(language="sh", code="echo ran") for _ in range(4)]
+            await anyio.sleep(1)
+        finally:
+            own.resume()
+        assert [(await client.result(each)).stdout for each in sent] == ["ran\n"] * 4
+        hosts["heavy"].stop()
+        try:
+            refused = await client.run(language="sh", code="echo ran")
+        finally:
+            hosts["heavy"].start()
+    assert refused.status == "setup_failed"
+    assert "absent" in refused.error.message
