@@ -217,7 +217,9 @@ def _clean_files(files: dict[str, str]) -> dict[str, str]:
             message = f"`files` may lie in {_MAX_FILES:,} folders. Use a workspace."
             raise RequestError("too_large", message)
     if both := folders & cleaned.keys():
-        raise RequestError("invalid_path", f"`files` has {_shown(min(both))} as a file and a folder.")
+        raise RequestError(
+            "invalid_path", f"`files` has {_shown(min(both))} as a file and a folder."
+        )
     return cleaned
 
 

@@ -14,6 +14,7 @@ from router.file_desk import PAGE_BYTES, FileDesk
 from router.group_desk import GroupDesk
 from router.history_desk import HistoryDesk
 from router.job_desk import JobDesk
+from router.job_search import JobSearch
 from router.principal import Principal
 from router.profiles import Profile
 from router.queue_watch import QueueWatch
@@ -29,7 +30,7 @@ T = TypeVar("T")
 
 # What a principal's account sends to the service, and what it hears from it.
 REQUEST_SUBJECTS = (
-    *("run", "explain", "cancel", "audit", "usage"),
+    *("run", "explain", "cancel", "history", "audit", "usage"),
     *("jobs.>", "status.>", "cancel.>", "logs.>", "groups.>", "sandbox.>"),
     *("ws.>", "blobs.>", "secrets.>", "keys.>"),
 )
@@ -87,6 +88,9 @@ class _Counter:
         async def logs(job_id: str, data: bytes) -> object:
             return await jobs.logs(job_id, await self._parsed(data, messages.LogsRequest))
 
+        async def search(request: messages.HistoryRequest) -> object:
+            return await JobSearch(storage, principal, request).run()
+
         async def sandboxes(subject: str, data: bytes) -> object:
             if subject == "create":
                 await meter.admit(0)
@@ -101,6 +105,7 @@ class _Counter:
             "status.>": jobs.status,
             "cancel.>": lambda job_id, _: jobs.cancel(job_id),
             "cancel": taking(messages.CancelRequest, jobs.cancel_all, unpaged=True),
+            "history": taking(messages.HistoryRequest, search, unpaged=True),
             "logs.>": logs,
             "sandbox.>": sandboxes,
             "groups.create": taking(messages.GroupRequest, groups.create),

@@ -2,11 +2,13 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import cached_property
 
 import anyio
 from nats.aio.client import Client as Connection
 
 from router.audit import AuditLog
+from router.job_index import JobIndex
 from router.pacing import Pacing
 from router.principal import Principal
 from router.roster import Roster
@@ -39,6 +41,10 @@ class Storage:
     @property
     def principals(self) -> list[Principal]:
         return list(self.roster.principals.values())
+
+    @cached_property
+    def job_index(self) -> JobIndex:
+        return JobIndex()
 
     async def ensure(self) -> None:
         await self.store.ensure()

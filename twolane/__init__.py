@@ -5,7 +5,7 @@ from twolane._client import Client, connect
 from twolane._errors import RequestError, ServiceError, TwolaneError
 from twolane._history import BlameSpan, Difference, FileInfo, LogEntry, WorkspaceInfo
 from twolane._job import Job, Limits, Packages, Request
-from twolane._records import AuditEntry, Collected, KeyInfo, Quota, UsageTotal
+from twolane._records import AuditEntry, Collected, JobInfo, KeyInfo, Quota, UsageTotal
 from twolane._result import Artifact, Commit, Error, Explanation, Output, Result, Status
 from twolane._sandbox import Sandbox
 from twolane._sandbox_types import CodeResult, CommandResult, SandboxInfo, Step
@@ -25,6 +25,7 @@ __all__ = [
     "Explanation",
     "FileInfo",
     "Job",
+    "JobInfo",
     "KeyInfo",
     "Limits",
     "LogEntry",

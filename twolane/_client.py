@@ -21,7 +21,7 @@ from twolane._connection import ApiError, open_connection
 from twolane._errors import RequestError, ServiceError
 from twolane._groups import Groups
 from twolane._history import WorkspaceInfo
-from twolane._job import NAME_RULE, Job, is_name
+from twolane._job import NAME_RULE, Job, LaneName, is_name
 from twolane._keys import Keys
 from twolane._messages import (
     AuditRequest,
@@ -29,13 +29,14 @@ from twolane._messages import (
     Cancelled,
     CancelRequest,
     CollectRequest,
+    HistoryRequest,
     LogsRequest,
     NamesRequest,
     Standing,
     UsageRequest,
     WorkspacePage,
 )
-from twolane._records import AuditEntry, Collected, UsageTotal
+from twolane._records import AuditEntry, Collected, JobInfo, UsageTotal
 from twolane._result import Explanation, Output, Result, Status
 from twolane._sandbox import Sandboxes
 from twolane._secrets import Secrets
@@ -143,6 +144,29 @@ class Client:
         """Cancel every queued or running job that has all of these labels. Returns their ids."""
         request = CancelRequest(dict(labels))
         return (await self._channel.ask("cancel", request, Cancelled, slow=True)).cancelled
+
+    async def jobs(
+        self,
+        search: str = "",
+        *,
+        status: str | None = None,
+        lane: LaneName | None = None,
+        workspace: str | None = None,
+        principal: str | None = None,
+        before_s: float | None = None,
+        limit: int = 50,
+    ) -> list[JobInfo]:
+        """Kept jobs that have each word of `search`, newest first."""
+        request = HistoryRequest(
+            search=search,
+            status=status,
+            lane=lane,
+            workspace=workspace,
+            principal=principal,
+            before_s=before_s,
+            limit=limit,
+        )
+        return await self._channel.ask("history", request, list[JobInfo], slow=True)
 
     async def logs(
         self, job_id: str, stream: Literal["stdout", "stderr"] = "stdout", *, offset: int = 0

@@ -46,6 +46,16 @@ class Cancelled(Struct, frozen=True):
     cancelled: list[str]
 
 
+class HistoryRequest(_Request, frozen=True, kw_only=True):
+    search: Annotated[str, Meta(max_length=500)] = ""
+    status: str | None = None
+    lane: Literal["edge", "heavy"] | None = None
+    workspace: str | None = None
+    principal: str | None = None
+    before_s: float | None = None
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 50
+
+
 class LogsRequest(_Request, frozen=True):
     stream: Literal["stdout", "stderr"] = "stdout"
     offset: int = 0

@@ -18,6 +18,7 @@ KernelLanguage: TypeAlias = Literal["python", "javascript", "typescript", "shell
 
 class _Operation(Struct, frozen=True, kw_only=True, tag_field="op", forbid_unknown_fields=True):
     is_step: ClassVar[bool] = False  # whether what has changed is committed when it ends
+    is_glance: ClassVar[bool] = False  # such a call does not keep an idle sandbox alive
 
 
 class _Step(_Operation, frozen=True):
@@ -79,6 +80,14 @@ class Resize(_OfProcess, frozen=True, tag="resize", kw_only=True):
 
 class ListProcesses(_Operation, frozen=True, tag="processes"):
     """Gives a `ProcessInfo` for each."""
+
+    is_glance: ClassVar[bool] = True
+
+
+class ReadLogs(_Operation, frozen=True, tag="logs"):
+    """Gives as `stdout` the latest commands and code, with their output."""
+
+    is_glance: ClassVar[bool] = True
 
 
 class _OfPath(_Operation, frozen=True, kw_only=True):
@@ -170,7 +179,7 @@ class CommitChanges(_Step, frozen=True, tag="commit"):
 
 
 Operation: TypeAlias = (
-    Run | Start | Attach | Feed | Signal | Resize | ListProcesses
+    Run | Start | Attach | Feed | Signal | Resize | ListProcesses | ReadLogs
     | ReadFile | WriteFile | Stat | ListDirectory | MakeDirectory | Move | Remove | Watch
     | RunCode | CreateContext | ListContexts | RestartContext | RemoveContext
     | Connect | CommitChanges

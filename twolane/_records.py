@@ -4,6 +4,8 @@ from typing import Annotated
 
 from msgspec import Meta, Struct
 
+from twolane._result import Status
+
 _Count = Annotated[int, Meta(ge=1, le=10**9)]
 
 
@@ -34,6 +36,22 @@ class GroupInfo(Struct, frozen=True, kw_only=True):
     ack_wait_s: float
     unread: int  # results, whether or not they have the labels
     unacknowledged: int
+
+
+class JobInfo(Struct, frozen=True, kw_only=True):
+    """A line of the history. What comes from the result is None until the job has ended."""
+
+    id: str
+    principal: str
+    accepted_s: float  # Unix time
+    status: Status
+    language: str | None  # None if the job is malformed, or came as a blob
+    preview: str  # the start of its code, or its file's path
+    workspace: str | None
+    labels: dict[str, str]
+    lane: str | None
+    latency_ms: float | None  # waiting and running
+    cpu_ms: float | None
 
 
 class AuditEntry(Struct, frozen=True, kw_only=True, omit_defaults=True):

@@ -100,6 +100,11 @@ class Sandbox:
         """Those that a caller started and that are still running."""
         return await self._values(operations.ListProcesses(), ProcessInfo)
 
+    async def logs(self) -> bytes:
+        """The last 256 KiB of what it has run and printed."""
+        async with self._calling(operations.ReadLogs()) as call:
+            return b"".join([piece.data async for piece in call])
+
     async def run_code(
         self,
         code: str,

@@ -46,7 +46,7 @@ class Stretch:
         self._mask = mask
         self._on_change = on_change
         self._calls: dict[str, OpenedCall] = {}
-        self._open: set[OpenedCall] = set()
+        self._open: dict[OpenedCall, Operation] = {}
         self._tasks: set[asyncio.Task[None]] = set()
         self._watching = anyio.CancelScope()
 
@@ -62,7 +62,7 @@ class Stretch:
             if call.has_lapsed:
                 call.end(fault=_no_such_call())
                 del self._calls[name]
-        if self._open or self._holds:
+        if self._holds or not all(each.is_glance for each in self._open.values()):
             self.active_s = time.time()
 
     @contextmanager
@@ -88,7 +88,7 @@ class Stretch:
             if len(self._calls) >= _MOST_OPEN_CALLS + _MOST_ENDED_CALLS:
                 del self._calls[next(name for name, each in self._calls.items() if each.done)]
             self._calls[request.call] = call = OpenedCall()
-            self._open.add(call)
+            self._open[call] = request.do
             self._in_background(self._serve(request, call))
         return self._calls[request.call]
 
@@ -109,7 +109,7 @@ class Stretch:
         operation = request.do
         try:
             with call.scope, self._masking_refusals():
-                if not isinstance(operation, Connect | Signal):
+                if not (operation.is_glance or isinstance(operation, Connect | Signal)):
                     await self.steps.catch_up()
                 await self._perform(operation, call)
             if operation.is_step and not self._watching.cancel_called:
@@ -124,8 +124,9 @@ class Stretch:
             call.end(fault=fault)
         finally:
             call.end()
-            self._open.discard(call)
-            self.active_s = time.time()
+            del self._open[call]
+            if not operation.is_glance:
+                self.active_s = time.time()
 
     async def _perform(self, operation: Operation, call: OpenedCall) -> None:
         mask = None if isinstance(operation, Connect) else self._mask

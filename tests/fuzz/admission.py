@@ -76,6 +76,10 @@ _JOBS = [
 TARGET = Target(
     check,
     [json.dumps(job, ensure_ascii=False).encode() for job in _JOBS],
-    rb'null true -1 0 9 1e999 e-400 " [ ] { } , : [] {} \ud800 \u0000 a/ .. * xn-- . %'.split()
-    + ["ß\u00ad\ufdfa".encode(), b"\xff", b"\xef\xbb\xbf"],
+    [
+        *rb'null true -1 0 9 1e999 e-400 " [ ] { } , : [] {} \ud800 \u0000 a/ .. * xn-- . %'.split(),
+        "ß\xadﷺ".encode(),
+        b"\xff",
+        b"\xef\xbb\xbf",
+    ],
 )

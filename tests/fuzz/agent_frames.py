@@ -93,7 +93,8 @@ async def check_host(data):
 
 async def check_agent(data):
     said = framed(data)
-    assert said.startswith(whole := b"".join(frames.frame(*each) for each in _received(said)))
+    whole = b"".join(frames.frame(*each) for each in _received(said))
+    assert said.startswith(whole)
     rest = said[len(whole) :]
     assert len(rest) < 5 or frames.HEADER.unpack_from(rest)[1] > len(rest) - 5
 

@@ -1,4 +1,5 @@
 import os
+import re
 
 import anyio
 import pytest
@@ -173,3 +174,21 @@ async def test_a_watch_follows_new_directories(shared):
     await events.aclose()
     await writer.kill()
     assert event.info is None
+
+
+async def test_the_log_has_the_latest_commands_and_code(sandbox):
+    await sandbox.run("echo first; seq 100000")
+    await sandbox.run("echo -n $((6 * 7)); exit 3")
+    await sandbox.run_code("console.log(5 * 5)", language="javascript")
+    log = (await sandbox.logs()).decode()
+    ending = r"started: echo -n .*\n42\n\[.*\] \d+ exited with 3\n\[.*\] javascript: .*\n25\n$"
+    assert re.search(ending, log)
+    assert "first" not in log
+    assert len(log) <= 256 * 1024
+
+
+async def test_looking_at_a_sandbox_does_not_keep_it_alive(sandbox):
+    before = (await sandbox.info()).expires_s
+    await sandbox.logs()
+    await sandbox.processes()
+    assert (await sandbox.info()).expires_s == before

@@ -127,7 +127,7 @@ async def test_storage_counts_history_and_comes_free_again(client, bob, limit, n
     for refused in (bob.workspace(name).write("g", "text"), bob.sandboxes.create()):
         with pytest.raises(ServiceError, match="may hold 2 MB"):
             await refused
-    await client.gc(name, keep=1)
+    await client.gc(name, keep=0)
     await until(lambda: bob.run(**TINY), succeeds=True)
 
 

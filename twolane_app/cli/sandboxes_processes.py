@@ -159,6 +159,12 @@ def ps(sandbox_id: Id, as_json: Json = False) -> None:
 
 
 @commands.command()
+def logs(sandbox_id: Id) -> None:
+    """Print its latest commands and code, with their output."""
+    sys.stdout.buffer.write(with_sandbox(sandbox_id, Sandbox.logs))
+
+
+@commands.command()
 def attach(sandbox_id: Id, pid: int) -> None:
     """Show a process's output until it ends, and exit with its code. Ctrl-C leaves it running."""
 

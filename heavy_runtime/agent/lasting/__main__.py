@@ -8,6 +8,7 @@ from .call import Call, Handler, serve_call
 from .contexts import Contexts
 from .deleted_files import holds_deleted_files
 from .incoming import Incoming
+from .journal import Journal
 from .life import Life
 from .link import Link
 from .mirror import Mirror
@@ -22,13 +23,14 @@ async def _nothing(_: Call) -> None:
 
 
 async def _serve() -> None:
-    spawner, mirror = Spawner(), Mirror()
+    spawner, mirror, journal = Spawner(), Mirror(), Journal()
     incoming, life = Incoming(mirror), Life(spawner, mirror)
     usage = Usage(incoming)
     handlers: dict[str, Handler] = {
-        **Processes(spawner).handlers,
-        **Contexts(spawner).handlers,
+        **Processes(spawner, journal).handlers,
+        **Contexts(spawner, journal).handlers,
         **files.HANDLERS,
+        "logs": journal.read,
         "watch": watch,
         "connect": ports.connect,
         "commit": _nothing,

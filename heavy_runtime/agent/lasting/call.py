@@ -32,6 +32,7 @@ class Call:
 
     def __init__(self, tunnel: Tunnel) -> None:
         self.read = tunnel.read  # the caller's input
+        self.copy_output: Callable[[bytes], None] | None = None
         self._tunnel = tunnel
         self._sending = asyncio.Lock()
 
@@ -41,6 +42,8 @@ class Call:
 
     async def send(self, kind: int, data: bytes = b"") -> None:
         """Bytes of STDOUT or STDERR, or a frame of another kind."""
+        if self.copy_output and kind in (frames.STDOUT, frames.STDERR):
+            self.copy_output(data)
         async with self._sending:
             for start in range(0, len(data) or 1, _PIECE_BYTES):
                 await self._tunnel.write(frames.frame(kind, data[start : start + _PIECE_BYTES]))

@@ -5,6 +5,7 @@ import os
 from .. import layout
 from .call import Call, Handler, Refusal
 from .context import Context
+from .journal import Journal
 from .languages import COMMANDS
 from .spawning import Spawner, absolute
 
@@ -12,8 +13,9 @@ _MOST_CREATED = 32
 
 
 class Contexts:
-    def __init__(self, spawner: Spawner) -> None:
+    def __init__(self, spawner: Spawner, journal: Journal) -> None:
         self._spawner = spawner
+        self._journal = journal
         # A language's own context is named after it. No context has a process until it is used.
         self._contexts = {name: Context(spawner, name, name, layout.HOME) for name in COMMANDS}
         self.handlers: dict[str, Handler] = {
@@ -28,7 +30,10 @@ class Contexts:
         language, context_id = call.request["language"], call.request["context"]
         if language and context_id is not None:
             raise Refusal("invalid_request", "Give a context or a language, not both.")
-        await self._find((language or "python") if context_id is None else context_id).run(call)
+        context = self._find((language or "python") if context_id is None else context_id)
+        self._journal.note(f"{context.description['language']}: {call.request['code']}")
+        call.copy_output = self._journal.add
+        await context.run(call)
 
     async def create(self, call: Call) -> None:
         if len(self._contexts) - len(COMMANDS) >= _MOST_CREATED:

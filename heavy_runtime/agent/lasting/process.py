@@ -13,14 +13,16 @@ from .. import frames
 from .backlog import Backlog
 from .call import Refusal
 from .descriptors import read_now, readable, write_all
+from .journal import Journal
 from .spawning import Spawner
 
 _LAST_READS = 64  # empty any pipe, and end even if a child that lives on keeps writing
 
 
 class Process:
-    def __init__(self, spawner: Spawner, request: dict[str, Any]) -> None:
+    def __init__(self, spawner: Spawner, request: dict[str, Any], journal: Journal) -> None:
         self.request = request
+        self._journal = journal
         self.backlog = Backlog()
         self.ended = asyncio.Event()
         self._timed_out = False
@@ -48,6 +50,9 @@ class Process:
             os.set_blocking(descriptor, False)
         self.pid = self._child.pid
         self.signal = self._child.signal
+        command = request["command"]
+        shown = command[-1] if command[-2:-1] == ["-c"] else " ".join(command)
+        journal.note(f"{self.pid} started: {shown}")
 
     def _open_pipes(self) -> tuple[int, int, int]:
         stdin, self._input = os.pipe()
@@ -108,6 +113,7 @@ class Process:
         for _ in range(_LAST_READS):
             if not await self._forward():
                 break
+        self._journal.note(f"{self.pid} exited with {self.exit['exit_code']}")
         self.backlog.end()
         self.ended.set()
 
@@ -128,6 +134,7 @@ class Process:
                 os.close(descriptor)
             elif data and keep:
                 any_read = True
+                self._journal.add(data)
                 await self.backlog.add(kind, data)
         return any_read
 

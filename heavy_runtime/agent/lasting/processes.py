@@ -5,6 +5,7 @@ from collections import deque
 from contextlib import suppress
 
 from .call import Call, Handler, Refusal
+from .journal import Journal
 from .process import Process
 from .spawning import Spawner
 
@@ -12,8 +13,9 @@ _MOST_ENDED = 16  # whose output can still be had
 
 
 class Processes:
-    def __init__(self, spawner: Spawner) -> None:
+    def __init__(self, spawner: Spawner, journal: Journal) -> None:
         self._spawner = spawner
+        self._journal = journal
         self._running: dict[Process, None] = {}
         self._ended: deque[Process] = deque(maxlen=_MOST_ENDED)
         self._tasks: set[asyncio.Task[None]] = set()
@@ -70,7 +72,7 @@ class Processes:
         self._unwatched_end.clear()
 
     def _launch(self, call: Call) -> Process:
-        self._running[process := Process(self._spawner, call.request)] = None
+        self._running[process := Process(self._spawner, call.request, self._journal)] = None
         self._tasks.add(task := asyncio.create_task(self._see_through(process)))
         task.add_done_callback(self._tasks.discard)
         return process

@@ -1,0 +1,163 @@
+"""A searchable summary of the kept jobs, in a private SQLite database.
+
+It is a cache of their streams, and reads them only when asked, so that running a job pays nothing
+for it. It reads the newest first, so that a first page does not wait for the rest.
+"""
+
+import asyncio
+import sqlite3
+from collections.abc import Iterable
+from contextlib import aclosing, suppress
+from typing import Any, Literal, TypeAlias
+
+import anyio
+import anyio.to_thread
+import msgspec
+
+from router.accepted import Accepted
+from router.admission import parse_job
+from router.principal import Principal
+from twolane import Job, RequestError, Result
+from workspace.stream import Message
+
+_Table: TypeAlias = Literal["jobs", "results"]
+
+_PIECE = 1000
+_SEARCHED_CHARACTERS = 2000  # of a program
+_PREVIEW_CHARACTERS = 120
+_SCHEMA = """
+    PRAGMA journal_mode = MEMORY;
+    PRAGMA synchronous = OFF;
+    CREATE TABLE jobs (
+        principal, id, sequence, time_s, language, workspace, labels, preview, words,
+        PRIMARY KEY (principal, id)
+    );
+    CREATE TABLE results (
+        principal, id, sequence, time_s, status, lane, latency_ms, cpu_ms, container_ms, words,
+        PRIMARY KEY (principal, id)
+    );
+    CREATE INDEX jobs_in_order ON jobs (time_s);
+    CREATE INDEX results_in_order ON results (time_s);
+"""
+_decode_result = msgspec.json.Decoder(Result).decode
+
+
+class _Reader:
+    """What is left to read of one stream."""
+
+    def __init__(self, principal: Principal, table: _Table) -> None:
+        self.principal, self.table = principal, table
+        self.stream = principal.jobs if table == "jobs" else principal.results
+        self.unread: list[range] = []  # oldest first
+        self.known = range(0)
+
+
+class JobIndex:
+    def __init__(self) -> None:
+        self._database = sqlite3.connect("", check_same_thread=False)
+        self._database.executescript(_SCHEMA)
+        self._using = anyio.Lock()
+        self._reading = anyio.Lock()
+        self._readers: dict[tuple[str, _Table], _Reader] = {}
+
+    async def rows(self, query: str, *parameters: Any) -> list[Any]:
+        def fetch() -> list[Any]:
+            return self._database.execute(query, parameters).fetchall()
+
+        async with self._using:
+            return await anyio.to_thread.run_sync(fetch)
+
+    async def look(self, principals: Iterable[Principal]) -> None:
+        """Note what has come and gone, and read the newest piece of it."""
+        readers = self._readers_of(principals)
+        async with self._reading:
+            arrivals = await asyncio.gather(*map(self._note_changes, readers))
+            for reader, has_new in zip(readers, arrivals, strict=True):
+                if has_new:
+                    await self._read_piece(reader)
+
+    async def read_on(self, principals: Iterable[Principal]) -> None:
+        """One more piece of each stream. It is safe to cancel."""
+        for reader in self._readers_of(principals):
+            async with self._reading:
+                if reader.unread:
+                    await self._read_piece(reader)
+
+    def unread(self, principals: Iterable[Principal]) -> int:
+        """About how many jobs."""
+        readers = self._readers_of(principals)
+        return -(-sum(len(span) for each in readers for span in each.unread) // 2)
+
+    async def whole_since_s(self, principals: Iterable[Principal]) -> float:
+        """The time after which nothing that was there at the last look is missing."""
+        since_s = 0.0
+        for reader in self._readers_of(principals):
+            if reader.unread and (newest := await reader.stream.first_from(reader.unread[-1][-1])):
+                since_s = max(since_s, newest.time.timestamp())
+        return since_s
+
+    def _readers_of(self, principals: Iterable[Principal]) -> list[_Reader]:
+        tables: tuple[_Table, ...] = ("jobs", "results")
+        return [
+            self._readers.setdefault((each.name, table), _Reader(each, table))
+            for each in principals
+            for table in tables
+        ]
+
+    async def _note_changes(self, reader: _Reader) -> bool:
+        state = await reader.stream.state()
+        before, first = reader.known, max(state.first_seq, 1)
+        if before and first > before.start:
+            dropping = f"DELETE FROM {reader.table} WHERE principal = ? AND sequence < ?"
+            await self.rows(dropping, reader.principal.name, first)
+        reader.known = range(first, max(state.last_seq + 1, before.stop))
+        spans = [*reader.unread, range(before.stop, reader.known.stop)]
+        reader.unread = [kept for it in spans if (kept := range(max(it.start, first), it.stop))]
+        return bool(reader.known) and reader.known.stop > before.stop
+
+    async def _read_piece(self, reader: _Reader) -> None:
+        older, piece = reader.unread[-1][:-_PIECE], reader.unread[-1][-_PIECE:]
+        row_of = _job_row if reader.table == "jobs" else _result_row
+        async with aclosing(reader.stream.replay(">", piece[0], piece[-1])) as stored:
+            rows = [row_of(reader.principal, message) async for message in stored]
+        async with self._using:
+            if rows:
+                marks = ", ".join("?" * len(rows[0]))
+                with self._database:
+                    self._database.executemany(
+                        f"REPLACE INTO {reader.table} VALUES ({marks})", rows
+                    )
+        reader.unread[-1:] = [older] if older else []
+
+
+def _job_row(principal: Principal, message: Message) -> tuple[object, ...]:
+    accepted, job = Accepted.stored_as(principal, message), None
+    with suppress(RequestError):  # malformed, or so large that it came as a blob
+        job = parse_job(accepted.data, accepted.id)
+    start = principal.name, accepted.id, message.seq, accepted.time_s
+    if job is None:
+        return *start, None, None, b"{}", "", accepted.id.casefold()
+    program = _program_of(job)
+    words = [accepted.id, job.language, job.workspace or "", *_pairs(job.labels), program]
+    preview = " ".join(program.split())[:_PREVIEW_CHARACTERS]
+    labels = msgspec.json.encode(job.labels)
+    return *start, job.language, job.workspace, labels, preview, "\n".join(words).casefold()
+
+
+def _result_row(principal: Principal, message: Message) -> tuple[object, ...]:
+    result = _decode_result(message.data)
+    usage, error = result.usage, result.error
+    words = [result.route.reason, *((error.code, error.message[:500]) if error else ())]
+    return (
+        *(principal.name, result.id, message.seq, message.time.timestamp()),
+        *(result.status.value, result.lane, usage.queue_ms + usage.wall_ms),
+        *(usage.cpu_ms, usage.container_ms, "\n".join(words).casefold()),
+    )
+
+
+def _program_of(job: Job) -> str:
+    return job.file or ("" if job.language == "wasm" else (job.code or "")[:_SEARCHED_CHARACTERS])
+
+
+def _pairs(labels: dict[str, str]) -> list[str]:
+    return [f"{name}={value}" for name, value in labels.items()]
