@@ -7,6 +7,7 @@ demo: setup
 
 # Many tests mostly wait, so more workers than cores pays. Those of one file share a service.
 test: setup lint
+	scripts/ensure_chromium.sh
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-full: test

@@ -26,6 +26,7 @@ from twolane._messages import (
     SecretRequest,
     UsageRequest,
 )
+from twolane._sandbox_types import is_sandbox_id
 
 _TERMS = ("read", "write", "profiles", "secrets", "quota")
 _MAX_GRANTS = 200
@@ -99,10 +100,7 @@ class AdminDesk:
         )
         count = 0
         async for entry in self._entries(request.principal, request.since_s):
-            if request.event in (None, entry.event) and request.workspace in (
-                None,
-                entry.workspace,
-            ):
+            if _is_wanted(entry, request):
                 count += 1
                 (heapq.heappush if len(newest) < limit else heapq.heappushpop)(
                     newest, (entry.time, count, entry)
@@ -156,6 +154,17 @@ class AdminDesk:
 
     async def _note(self, event: str, detail: str) -> None:
         await self._storage.audit.note(self._principal.name, event, detail)
+
+
+def _is_wanted(entry: AuditEntry, request: AuditRequest) -> bool:
+    sandbox = (entry.job or "").partition("-")[0]  # a step's id starts with its sandbox's
+    return (
+        request.event in (None, entry.event)
+        and request.workspace in (None, entry.workspace)
+        and (
+            request.job in (None, entry.job) or (request.job == sandbox and is_sandbox_id(sandbox))
+        )
+    )
 
 
 def _changed(action: str, key: Key | None, request: KeyRequest) -> Key:

@@ -23,7 +23,7 @@ _ANSWER_WITHIN_S = 2
 
 
 class Order(Struct, frozen=True):
-    kind: Literal["status", "cancel", "output"]
+    kind: Literal["status", "cancel", "output", "excerpt"]
     stream: StreamName = "stdout"
     offset: int = 0
 
@@ -46,10 +46,13 @@ async def answer_for(connection: Connection, run: Run) -> None:
         order = msgspec.json.decode(message.data, type=Order)
         if order.kind == "cancel":
             run.cancel()
-        recording = (
-            run.live and order.kind == "output" and run.live.transcript.streams.get(order.stream)
-        )
-        await message.respond(recording.read(order.offset) if recording else b"")
+        recording = run.live.transcript.streams.get(order.stream) if run.live else None
+        if recording and order.kind == "excerpt":
+            await message.respond(recording.excerpt().text.encode())
+        elif recording and order.kind == "output":
+            await message.respond(recording.read(order.offset))
+        else:
+            await message.respond(b"")
 
     subject = run.accepted.principal.private("running", run.accepted.sequence)
     with suppress(nats.errors.Error):

@@ -14,6 +14,7 @@ from router.admission import id_in, parse_job, unwrapped
 from router.control import Order, ask_worker, cancellations_subject
 from router.endings import end_job
 from router.job_cleaner import first_unfinished
+from router.lane import StreamName
 from router.principal import Principal
 from router.results import CANCELLED, bare_result
 from router.storage import Storage
@@ -112,8 +113,7 @@ class JobDesk:
 
     async def logs(self, job_id: str, request: LogsRequest) -> Bytes:
         """Output from an offset on, in pages. An empty page is the end of what there is."""
-        if not (accepted := await self._accepted(job_id)):
-            raise RequestError("unknown_job", f"There is no job {job_id[:128]!r}.")
+        accepted = await self.require(job_id)
         order = Order("output", request.stream, max(request.offset, 0))
         if data := await ask_worker(self._storage.connection, accepted, order):
             return Bytes(data)
@@ -129,6 +129,16 @@ class JobDesk:
         exact = getattr(result, f"{order.stream}_base64")
         whole = base64.b64decode(exact) if exact else getattr(result, order.stream).encode()
         return Bytes(whole[order.offset :])
+
+    async def output_so_far(self, accepted: Accepted, stream: StreamName) -> str:
+        """Of a running job, shortened as its result's would be."""
+        excerpt = await ask_worker(self._storage.connection, accepted, Order("excerpt", stream))
+        return (excerpt or b"").decode()
+
+    async def require(self, job_id: str) -> Accepted:
+        if accepted := await self._accepted(job_id):
+            return accepted
+        raise RequestError("unknown_job", f"There is no job {job_id[:128]!r}.")
 
     async def _accepted(self, job_id: str) -> Accepted | None:
         principal = self._principal

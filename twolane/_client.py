@@ -210,13 +210,19 @@ class Client:
         *,
         principal: str | None = None,
         workspace: str | None = None,
+        job: str | None = None,
         event: str | None = None,
         since_s: float = 0,
         limit: int = 100,
     ) -> list[AuditEntry]:
         """The latest entries, oldest first. All but admin see only their own."""
         request = AuditRequest(
-            principal=principal, workspace=workspace, event=event, since_s=since_s, limit=limit
+            principal=principal,
+            workspace=workspace,
+            job=job,
+            event=event,
+            since_s=since_s,
+            limit=limit,
         )
         return await self._channel.ask("audit", request, list[AuditEntry], slow=True)
 

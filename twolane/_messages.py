@@ -159,6 +159,14 @@ class StoredChange(Struct, frozen=True):
     after: StoredFile | None
     patch: str | None
 
+    @property
+    def kind(self) -> str | None:
+        """None if only a directory has changed."""
+        before, after = (it and it.kind != "directory" for it in (self.before, self.after))
+        if before:
+            return "modified" if after else "deleted"
+        return "added" if after else None
+
 
 class DiffPage(Struct, frozen=True):
     old: int
@@ -228,6 +236,7 @@ class Keys(Struct, frozen=True):
 class AuditRequest(_Request, frozen=True, kw_only=True):
     principal: str | None = None
     workspace: str | None = None
+    job: str | None = None  # or a sandbox, with its steps
     event: str | None = None
     since_s: float = 0
     limit: int = 100

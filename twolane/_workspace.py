@@ -115,15 +115,11 @@ class Workspace:
         self, old: int | None = None, new: int | None = None, *, path: str = ""
     ) -> builtins.list[Difference]:
         """The files and links that differ. By default, those of the newest commit."""
-        found = []
-        async for change in self._remote.changes(old, new, path, patches=True):
-            before, after = (
-                each and each.kind != "directory" for each in (change.before, change.after)
-            )
-            if before or after:
-                kind = "modified" if before and after else "added" if after else "deleted"
-                found.append(Difference(path=change.path, kind=kind, patch=change.patch))
-        return found
+        return [
+            Difference(path=change.path, kind=change.kind, patch=change.patch)
+            async for change in self._remote.changes(old, new, path, patches=True)
+            if change.kind
+        ]
 
     async def blame(self, path: str, *, at: int | None = None) -> builtins.list[BlameSpan]:
         request = BlameRequest(self.name, path, at)

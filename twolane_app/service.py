@@ -30,6 +30,8 @@ from twolane._job import LaneName
 from twolane._urls import servers_in, with_credential
 from twolane_app.children import Child
 from twolane_app.configuration import Configuration, load_configuration
+from twolane_app.console.routes import console_routes
+from twolane_app.console.tokens import sign_in_link
 from twolane_app.e2b.routes import e2b_routes
 from twolane_app.http.credentials import Credentials
 from twolane_app.http.monitoring import Monitor
@@ -188,7 +190,10 @@ class _Service(Struct):
         tasks.start_soon(
             clean_for_ever, storage, retention.days * 86400, int(retention.max_gb * 1e9)
         )
-        return e2b_routes(credentials, profiles, tasks)
+        return [
+            *e2b_routes(credentials, profiles, tasks),
+            *console_routes(storage, credentials, profiles),
+        ]
 
     async def _start_workers(self, tasks: TaskGroup, url: str) -> list[Child]:
         counts: dict[LaneName, int] = {
@@ -218,7 +223,10 @@ class _Service(Struct):
             url=url, http_url=self.http.url, pid=os.getpid(), automatic=self.options.automatic
         )
         self.home.write_private(self.home.address_file, msgspec.json.encode(address))
-        print(READY, flush=True)
+        link = sign_in_link(self.http.url, ADMIN, self.identity.admin_key)
+        console = f"The console is at {link}\n" if self.options.gateway else ""
+        # In one write, as a reader may close the pipe after the first line.
+        print(f"{READY}\n{console}", end="", flush=True)
 
 
 def _cores() -> int:

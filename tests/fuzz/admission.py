@@ -77,7 +77,8 @@ TARGET = Target(
     check,
     [json.dumps(job, ensure_ascii=False).encode() for job in _JOBS],
     [
-        *rb'null true -1 0 9 1e999 e-400 " [ ] { } , : [] {} \ud800 \u0000 a/ .. * xn-- . %'.split(),
+        *rb'null true -1 0 9 1e999 e-400 " [ ] { } , : [] {}'.split(),
+        *rb"\ud800 \u0000 a/ .. * xn-- . %".split(),
         "ß\xadﷺ".encode(),
         b"\xff",
         b"\xef\xbb\xbf",

@@ -1,8 +1,10 @@
+import json
 import re
 import subprocess
 import sys
 from pathlib import Path
 
+import jsonschema
 import pytest
 
 import twolane
@@ -32,7 +34,7 @@ def test_a_pages_example_runs(service, page, printed):
 def test_a_pages_links_lead_somewhere(page):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
         target = page.parent / file if file else page
-        headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+        headings = re.findall(r"^#+ (.*)", target.read_text(errors="replace"), re.MULTILINE)
         anchors = [re.sub(r"[^\w -]", "", each).lower().replace(" ", "-") for each in headings]
         assert not anchor or anchor in anchors, (file, anchor)
 
@@ -43,3 +45,18 @@ def test_the_blocking_client_has_all_that_the_async_one_has():
         (twolane.SyncWorkspace, twolane.Workspace),
     ):
         assert {name for name in dir(original) if name[0] != "_"} <= set(dir(blocking))
+
+
+@pytest.mark.anyio
+async def test_the_schemas_are_current_and_fit_real_messages(service, bare, name):
+    schemas = {of: (ROOT / f"docs/schemas/{of}.json").read_text() for of in ("job", "result")}
+    for of, kept in schemas.items():
+        assert service.cli("schema", of).stdout == kept, f"twolane schema {of} makes it anew"
+    of_job, of_result = map(json.loads, schemas.values())
+    job = {"language": "python", "code": "open('f', 'w')", "workspace": name, "outputs": ["f"]}
+    jsonschema.validate(job, of_job)
+    jsonschema.validate(await bare.ask("twolane.run", job), of_result)
+    for wrong in (job | {"file": "main.py"}, {"language": "python"}, job | {"lanes": "edge"}):
+        assert not jsonschema.Draft202012Validator(of_job).is_valid(wrong)
+        jsonschema.validate(rejection := await bare.ask("twolane.run", wrong), of_result)
+        assert rejection["status"] == "rejected"

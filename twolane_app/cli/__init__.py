@@ -21,6 +21,7 @@ from twolane_app.cli import (
     sandboxes_mcp,
     sandboxes_ports,
     sandboxes_processes,
+    schema,
     secrets,
     workspaces,
 )
@@ -32,9 +33,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for commands in (jobs.commands, operation.commands, records.commands, bench.commands):
-    app.add_typer(commands)
-app.add_typer(mcp.commands)
+for module in (jobs, operation, records, bench, schema, mcp, anthropic_worker):
+    app.add_typer(module.commands)
 workspaces.commands.add_typer(history.commands)
 for module in (sandboxes_processes, sandboxes_files, sandboxes_ports, sandboxes_mcp):
     sandboxes.commands.add_typer(module.commands)
@@ -43,7 +43,6 @@ app.add_typer(keys.commands, name="keys")
 app.add_typer(workspaces.commands, name="ws")
 app.add_typer(secrets.commands, name="secrets")
 app.add_typer(images.commands, name="image")
-app.add_typer(anthropic_worker.commands)
 
 
 def main() -> None:

@@ -16,6 +16,8 @@ from twolane_app.cli.terminal import Json, choices, print_json, report
 
 commands = typer.Typer()
 
+As = Annotated[str | None, typer.Option("--as", metavar="NAME", help="With this key.")]
+
 _LANES: tuple[LaneName, ...] = ("edge", "heavy")
 
 
@@ -116,28 +118,37 @@ def down() -> None:
 
 
 @commands.command()
-def env(
-    principal: Annotated[
-        str | None, typer.Option("--as", metavar="NAME", help="With this key.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
+def env(principal: As = None, as_json: Json = False) -> None:
     """Print the variables that point other programs at the service: eval "$(twolane env)"."""
     from twolane_app.e2b.variables import sdk_variables
-    from twolane_app.identity import load_identity
 
-    home, url = Home(), local_service_url()
-    if not (address := home.address()):
-        raise twolane.ServiceError("no_service", "The service has just stopped. Try again.")
-    password = load_identity(home).admin_key
-    if principal and principal != "admin":
-        with twolane.connect_sync(url) as client:
-            key = client.keys.show(principal)
-        url, password = url_for(key), key.password or ""
-    variables = {"NATS_URL": url, "TWOLANE_URL": address.http_url}
-    variables |= sdk_variables(address.http_url, password)
+    url, http_url, password = _local_access(principal)
+    variables = {"NATS_URL": url, "TWOLANE_URL": http_url} | sdk_variables(http_url, password)
     if as_json:
         print_json(variables)
     else:
         for name, value in variables.items():
             print(f"export {name}={shlex.quote(value)}")
+
+
+@commands.command()
+def console(principal: As = None) -> None:
+    """Print a link that signs you in to the web console. It works for an hour."""
+    from twolane_app.console.tokens import sign_in_link
+
+    _, http_url, password = _local_access(principal)
+    print(sign_in_link(http_url, principal or "admin", password))
+
+
+def _local_access(principal: str | None) -> tuple[str, str, str]:
+    """The local service's NATS URL, its HTTP URL and the principal's password."""
+    from twolane_app.identity import load_identity
+
+    home, url = Home(), local_service_url()
+    if not (address := home.address()):
+        raise twolane.ServiceError("no_service", "The service has just stopped. Try again.")
+    if not principal or principal == "admin":
+        return url, address.http_url, load_identity(home).admin_key
+    with twolane.connect_sync(url) as client:
+        key = client.keys.show(principal)
+    return url_for(key), address.http_url, key.password or ""

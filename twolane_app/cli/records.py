@@ -63,6 +63,7 @@ def jobs(
 def audit(
     principal: Principal = None,
     workspace: Annotated[str | None, typer.Option("--workspace", "-w")] = None,
+    job: Annotated[str | None, typer.Option(metavar="ID", help="Or a sandbox.")] = None,
     event: Annotated[
         str | None, typer.Option(help="job, sandbox, commit, refusal, key, secret or gc.")
     ] = None,
@@ -73,7 +74,12 @@ def audit(
     """Show the latest jobs, commits, refusals and changes of keys."""
     with twolane.connect_sync() as client:
         entries = client.audit(
-            principal=principal, workspace=workspace, event=event, since_s=_since(days), limit=limit
+            principal=principal,
+            workspace=workspace,
+            job=job,
+            event=event,
+            since_s=_since(days),
+            limit=limit,
         )
     if as_json:
         print_json(entries)

@@ -1,16 +1,9 @@
 """Our errors, as E2B's clients expect them."""
 
-from collections.abc import Awaitable, Callable
-from typing import TypeAlias
-
-from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
 
 from twolane import RequestError, TwolaneError
 from twolane_app.http.bodies import json_reply
-
-Handler: TypeAlias = Callable[[Request], Awaitable[Response]]
 
 NOT_RUNNING = ("unknown_sandbox", "sandbox_paused", "sandbox_lost")
 NO_RETRY = {"Should-Retry": "false"}
@@ -62,18 +55,3 @@ def error_reply(error: TwolaneError) -> Response:
 
 def sandbox_error_reply(error: TwolaneError) -> Response:
     return error_reply(seen_from_inside(error))
-
-
-class Endpoint:
-    """Answers a handler's errors too, even those that its response meets before it has begun."""
-
-    def __init__(self, handle: Handler, refuse: Callable[[TwolaneError], Response]) -> None:
-        self._handle, self._refuse = handle, refuse
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        try:
-            await (await self._handle(Request(scope, receive)))(scope, receive, send)
-        except TwolaneError as error:
-            await self._refuse(error)(scope, receive, send)
-        except ClientDisconnect:
-            pass

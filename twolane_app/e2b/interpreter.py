@@ -18,9 +18,10 @@ from twolane._call import value_of
 from twolane._sandbox import Sandbox
 from twolane._sandbox_types import CodeContext, Display
 from twolane_app.e2b.access import Access, TokenKind
-from twolane_app.e2b.errors import Endpoint, not_supported, sandbox_error_reply
+from twolane_app.e2b.errors import not_supported, sandbox_error_reply
 from twolane_app.e2b.home import absolute
 from twolane_app.http.bodies import json_body, json_reply
+from twolane_app.http.endpoint import Endpoint
 from twolane_app.http.streaming import Streamed, Write
 
 _PING_S = 5

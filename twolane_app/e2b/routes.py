@@ -15,7 +15,7 @@ from router.profiles import Profile
 from twolane import RequestError
 from twolane_app.e2b import life_cycle, listing, snapshots
 from twolane_app.e2b.access import ENVD_PORT, INTERPRETER_PORT, Access, target_of
-from twolane_app.e2b.errors import Endpoint, error_reply, not_supported, sandbox_error_reply
+from twolane_app.e2b.errors import error_reply, not_supported, sandbox_error_reply
 from twolane_app.e2b.filesystem import filesystem_routes
 from twolane_app.e2b.interpreter import interpreter_routes
 from twolane_app.e2b.ports import Forwarded
@@ -23,6 +23,7 @@ from twolane_app.e2b.processes import process_routes
 from twolane_app.e2b.transfers import transfer_routes
 from twolane_app.e2b.watching import watching_routes
 from twolane_app.http.credentials import Caller, Credentials
+from twolane_app.http.endpoint import Endpoint
 
 _Handler: TypeAlias = Callable[[Caller, Request], Awaitable[Response]]
 

@@ -15,10 +15,11 @@ from twolane import RequestError, TwolaneError
 from twolane._operations import User
 from twolane._sandbox import Sandbox
 from twolane_app.e2b.access import Access
-from twolane_app.e2b.errors import NO_RETRY, Endpoint, kind_of, not_supported, seen_from_inside
+from twolane_app.e2b.errors import NO_RETRY, kind_of, not_supported, seen_from_inside
 from twolane_app.e2b.framing import frame, messages_in
 from twolane_app.e2b.home import user_named
 from twolane_app.http.bodies import decoded, json_body, json_reply
+from twolane_app.http.endpoint import Endpoint
 from twolane_app.http.streaming import Streamed, Write
 
 T = TypeVar("T")

@@ -14,9 +14,10 @@ from twolane._sandbox import Sandbox
 from twolane._sandbox_messages import PIECE_BYTES
 from twolane._sandbox_types import PathInfo
 from twolane_app.e2b.access import Access
-from twolane_app.e2b.errors import Endpoint, sandbox_error_reply
+from twolane_app.e2b.errors import sandbox_error_reply
 from twolane_app.e2b.home import absolute, user_named
 from twolane_app.http.bodies import json_reply
+from twolane_app.http.endpoint import Endpoint
 from twolane_app.http.streaming import Streamed, Write
 from twolane_app.http.uploads import body_of, files_in_form
 

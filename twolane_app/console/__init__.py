@@ -1,0 +1,1 @@
+"""The web console. The server renders each page, and a small script fetches and shows it."""

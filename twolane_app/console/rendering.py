@@ -1,0 +1,73 @@
+"""The templates, which escape everything, and how they write figures and links."""
+
+import base64
+import re
+import shlex
+from datetime import UTC, datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import jinja2
+import msgspec
+from markupsafe import Markup
+from starlette.responses import HTMLResponse, Response
+
+MOST_PICTURE_BYTES = 2 << 20
+# No SVG, which can hold a script.
+PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+
+
+def render(template: str, status: int = 200, /, **values: Any) -> Response:
+    return HTMLResponse(_templates.get_template(f"{template}.html").render(values), status)
+
+
+def link(*parts: object, **query: object) -> str:
+    given = urlencode({name: it for name, it in query.items() if it not in (None, "")})
+    return "#/" + "/".join(quote(str(each), safe="") for each in parts) + (given and f"?{given}")
+
+
+def picture(media_type: str | None, data: bytes) -> str | None:
+    """As a URL that holds it, if it is of a kind that can only be looked at."""
+    if media_type not in PICTURE_TYPES or not 0 < len(data) <= MOST_PICTURE_BYTES:
+        return None
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def _duration(ms: float | None) -> str:
+    if ms is None:
+        return ""
+    units = (("h", 3_600_000), ("min", 60_000), ("s", 1000))
+    unit, size = next(((unit, size) for unit, size in units if ms >= size), ("ms", 1))
+    return f"{ms / size:,.{1 if 0 < ms / size < 100 else 0}f}\N{NO-BREAK SPACE}{unit}"
+
+
+def _moment(when: float | str) -> Markup:
+    """The script rewrites it in the viewer's own zone."""
+    at = (
+        datetime.fromisoformat(when) if isinstance(when, str) else datetime.fromtimestamp(when, UTC)
+    )
+    return Markup('<time datetime="{}">{:%F %T} UTC</time>').format(at.isoformat(), at)
+
+
+def _json(value: object) -> str:
+    return msgspec.json.format(msgspec.json.encode(value)).decode()
+
+
+_templates = jinja2.Environment(
+    loader=jinja2.PackageLoader("twolane_app.console"),
+    autoescape=True,
+    undefined=jinja2.StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals["link"] = link
+_templates.filters |= {
+    "duration": _duration,
+    "moment": _moment,
+    "json": _json,
+    "figure": "{:,}".format,
+    "command": shlex.join,
+    "plain": lambda output: _TERMINAL_CODES.sub("", output),
+}
