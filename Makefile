@@ -6,7 +6,8 @@ demo: setup
 	$(BIN)/python examples/demo.py
 
 # Many tests mostly wait, so more workers than cores pays. Those of one file share a service.
-test: setup lint
+test: .venv/installed
+	$(MAKE) --jobs 2 setup lint
 	scripts/ensure_chromium.sh
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 

@@ -65,7 +65,8 @@ async def open_connection(url: str, name: str) -> Connection:
         if not refusal.done():
             refusals.append(error)
             if len(refusals) == len(servers):
-                refusal.set_result(error)
+                # A server's own words say more than a connection that it then cut.
+                refusal.set_result(min(refusals, key=lambda each: isinstance(each, OSError)))
         else:  # slow consumers and refused permissions show nowhere else
             lost = isinstance(error, OSError | nats.errors.StaleConnectionError)
             _log.log(logging.DEBUG if lost else logging.WARNING, "NATS: %r", error)

@@ -22,6 +22,7 @@ _API = "$JS.API"
 _NO_MESSAGE, _NO_CONSUMER, _NO_STREAM = 10037, 10014, 10059
 _NOT_A_CLUSTER, _NAME_IN_USE = 10074, 10058
 _REPLICAS = 3
+_PLACEMENT_S = 120  # a new cluster places no stream until its nodes have reported to each other
 _REPLAY_SILENCE_S, _REPLICA_SILENCE_S = 1, 2
 _READS_BEFORE_CONSUMER = 1000
 
@@ -93,7 +94,7 @@ class Stream:
             config = {"name": self.name, "subjects": [subjects], "duplicate_window": 100_000_000}
             for replicas in (_REPLICAS, 1):
                 wanted = config | settings | {"num_replicas": replicas}
-                reply = await self._ask(f"STREAM.CREATE.{self.name}", wanted)
+                reply = await self._ask(f"STREAM.CREATE.{self.name}", wanted, _PLACEMENT_S)
                 if not reply.refused_as(_NOT_A_CLUSTER):
                     break
         if not reply.refused_as(_NAME_IN_USE):  # by another host, which started at the same time
@@ -304,14 +305,27 @@ class Stream:
             return None
         return self._checked(reply).message
 
-    async def _ask(self, operation: str, body: dict[str, Any] | None = None) -> _Reply:
+    async def _ask(
+        self, operation: str, body: dict[str, Any] | None = None, patience_s: float = PATIENCE_S
+    ) -> _Reply:
         payload = msgspec.json.encode(body) if body else b""
-        return _decode_reply(await self._send(f"{_API}.{operation}", payload))
+        return _decode_reply(await self._send(f"{_API}.{operation}", payload, None, patience_s))
 
     async def _send(
-        self, subject: str, data: bytes, headers: dict[str, str] | None = None
+        self,
+        subject: str,
+        data: bytes,
+        headers: dict[str, str] | None = None,
+        patience_s: float = PATIENCE_S,
     ) -> bytes:
-        reply = await request(self.connection, subject, data, headers=headers, of_jetstream=True)
+        reply = await request(
+            self.connection,
+            subject,
+            data,
+            headers=headers,
+            patience_s=patience_s,
+            of_jetstream=True,
+        )
         return reply.data
 
     def _checked(self, reply: _Reply) -> _Reply:

@@ -33,6 +33,7 @@ def not_passing(report, env=None):
     return sorted(each.get("name") for each in cases if len(each))
 
 
+@pytest.mark.slow
 def test_the_whole_suite_passes_with_the_deepagents_that_it_describes(tmp_path):
     install = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", "--target"]
     subprocess.run([*install, tmp_path / "packages", "deepagents==0.6.12"], check=True)

@@ -103,7 +103,7 @@ def test_a_host_with_a_wrong_password_says_so_without_showing_it(cluster):
     host = cluster.host("none", TWOLANE_NATS=cluster.url("_service", "guessed"))
     ended = host.cli("up", *host.options)
     assert ended.returncode != 0
-    assert "Authorization Violation" in ended.stderr
+    assert "Check the URL and its credential" in ended.stderr
     assert "guessed" not in ended.stderr
     assert "Traceback" not in ended.stderr
 

@@ -19,7 +19,7 @@ import csv, collections, subprocess
 totals = collections.Counter()
 for row in csv.DictReader(open("data/sales.csv")):
     totals[row["region"]] += int(row["units"]) * float(row["price"])
-lines = [f"- {name}: {total:.0f}\\n" for name, total in totals.items()]
+lines = [f"{name}: {total:.0f}\\n" for name, total in totals.items()]
 open("report.md", "w").write("# Revenue\\n\\n" + "".join(lines))
 subprocess.run(["wc", "-l", "report.md"])
 """
@@ -37,7 +37,7 @@ async def _fill(client):
     files, labels = client.workspace("sales"), {"agent": "analyst", "task": "q4"}
     await client.keys.add("reviewer", read=["sales"])
     await files.write("data/sales.csv", _SALES)
-    await files.write("report.md", "# Revenue\n\n- north: 1140\n- south: 760\n")
+    await files.write("report.md", "# Revenue\n\nnorth: 1140\nsouth: 760\n")
     sandbox = await client.sandboxes.create(workspace="sales", labels=labels)
     await sandbox.run("sort data/sales.csv | tee data/sorted.csv")
     await sandbox.start(["sleep", "900"], tag="mcp")

@@ -70,6 +70,7 @@ async def test_an_image_without_python_runs_a_job(run, small_image):
     assert (outcome.status, list(outcome.changes)) == (Status.SUCCEEDED, ["out"])
 
 
+@pytest.mark.slow
 async def test_an_image_without_python_or_a_shell_takes_packages(run, client):
     with private_base(client) as base:
         image = build(client, ONLY_NODE.format(base=base, mark=base.rpartition("-")[2])).id

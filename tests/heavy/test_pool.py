@@ -47,7 +47,7 @@ async def test_a_waiting_container_is_resized_used_once_and_replaced(run, spares
 @pytest.mark.parametrize("mishap", ["kill", "pause"])
 async def test_a_dead_one_is_passed_over(lane, run, spares, client, mishap):
     (spare,) = await spares()
-    await lane._supply.pool._spares[0].ready()
+    await lane._plant.supply.pool._spares[0].ready()
     getattr(client.api, mishap)(spare)
     outcome, output = await run("shell", "echo ran")
     assert (outcome.status, output.stdout) == (Status.SUCCEEDED, "ran\n")

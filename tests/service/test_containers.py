@@ -40,6 +40,7 @@ def shell(client, name):
     return lambda code, **fields: client.run(language="shell", code=code, workspace=name, **fields)
 
 
+@pytest.mark.slow
 async def test_one_job_makes_a_venv_and_the_next_uses_it_also_after_a_restart(tmp_path, name):
     make = "python -m venv --without-pip .venv; cd .venv/lib/*/site-packages; echo x=7 > mine.py"
     use = {"language": "python", "code": "import mine; print(mine.x)", "profile": "activated"}

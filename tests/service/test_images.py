@@ -10,6 +10,7 @@ import pytest
 
 from heavy_runtime.images.ledger import Ledger
 from tests.support.images import private_base
+from tests.support.service import Service
 
 pytestmark = pytest.mark.anyio
 
@@ -24,6 +25,14 @@ plt.bar(["a"], [1])
 plt.show()
 open("kept.txt", "w").close()
 """
+
+
+@pytest.fixture(scope="module")
+def service(tmp_path_factory):
+    """With no pool, whose spare containers would keep an image from being removed."""
+    config = "[edge]\nworkers = 1\n[heavy]\npool = 0"
+    with Service(tmp_path_factory.mktemp("home"), config=config) as running:
+        yield running
 
 
 @pytest.fixture(scope="module")

@@ -39,7 +39,8 @@ def _duration(ms: float | None) -> str:
         return ""
     units = (("h", 3_600_000), ("min", 60_000), ("s", 1000))
     unit, size = next(((unit, size) for unit, size in units if ms >= size), ("ms", 1))
-    return f"{ms / size:,.{1 if 0 < ms / size < 100 else 0}f}\N{NO-BREAK SPACE}{unit}"
+    figure = f"{ms / size:,.{1 if ms / size < 100 else 0}f}".removesuffix(".0")
+    return f"{figure}\N{NO-BREAK SPACE}{unit}"
 
 
 def _moment(when: float | str) -> Markup:
@@ -48,6 +49,15 @@ def _moment(when: float | str) -> Markup:
         datetime.fromisoformat(when) if isinstance(when, str) else datetime.fromtimestamp(when, UTC)
     )
     return Markup('<time datetime="{}">{:%F %T} UTC</time>').format(at.isoformat(), at)
+
+
+def _prose(message: str) -> Markup:
+    """Messages put commands and fields between backticks."""
+    parts = re.split("`([^`]+)`", message)
+    return Markup().join(
+        Markup("<code>{}</code>").format(part) if place % 2 else part
+        for place, part in enumerate(parts)
+    )
 
 
 def _json(value: object) -> str:
@@ -67,6 +77,7 @@ _templates.filters |= {
     "duration": _duration,
     "moment": _moment,
     "json": _json,
+    "prose": _prose,
     "figure": "{:,}".format,
     "command": shlex.join,
     "plain": lambda output: _TERMINAL_CODES.sub("", output),

@@ -74,7 +74,8 @@ async def download(visit: Visit) -> Response:
 async def history(visit: Visit) -> Response:
     asked = visit.query(_Query)
     found = await _remote(visit).log_page(at=asked.at, path=asked.path, limit=_COMMITS_A_PAGE)
-    has_more = found.commits and found.commits[-1].version - 1 > found.oldest
+    older = found.commits[-1].version - 1 if found.commits else 0
+    has_more = older > found.oldest and bool(await _remote(visit).log(1, older, path=asked.path))
     return visit.page("history", asked=asked, found=found, has_more=has_more)
 
 
