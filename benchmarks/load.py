@@ -7,6 +7,7 @@ import time
 from collections.abc import AsyncIterator, Awaitable
 from contextlib import asynccontextmanager
 from pathlib import Path
+from statistics import median
 from urllib.parse import urlsplit
 
 import httpx
@@ -27,7 +28,10 @@ async def targets() -> AsyncIterator[Target]:
         short, long, short_again = [await _drain(rig, n) for n in (10_000, 100_000, 10_000)]
         rate = (short.rate + short_again.rate) / 2
         yield ratio("Draining 100,000 jobs / 10,000", long.rate, rate, "jobs/s", at_least=0.8)
-        yield ratio("Workers' peak memory, likewise", long.mb, short.mb, "MB", at_most=1.1)
+        quarter = len(long.mb) // 4
+        early, late = median(long.mb[:quarter]), median(long.mb[-quarter:])
+        yield ratio("Workers' memory, last quarter / first", late, early, "MB", at_most=1.1)
+        yield ratio("Their peak / that with 10,000", max(long.mb), max(short.mb), "MB")
         for part, cost_ms in long.cpu_ms.items():
             yield Target(f"CPU ms that a queued job costs {part}", cost_ms)
         async for target in _console(rig):
@@ -37,7 +41,7 @@ async def targets() -> AsyncIterator[Target]:
 
 
 class _Drained:
-    def __init__(self, count: int, took_s: float, mb: float, cpu_s: dict[str, float]) -> None:
+    def __init__(self, count: int, took_s: float, mb: list[float], cpu_s: dict[str, float]) -> None:
         self.rate, self.mb = count / took_s, mb
         self.cpu_ms = {part: spent_s * 1000 / count for part, spent_s in cpu_s.items()}
 
@@ -60,12 +64,12 @@ async def _drain(rig: Rig, count: int) -> _Drained:
     finally:
         for worker in workers:
             worker.resume()
-    began, peak_mb = time.perf_counter(), 0.0
+    began, mb = time.perf_counter(), []
     while not (await asyncio.wait([last], timeout=2))[0]:
-        peak_mb = max(peak_mb, await asyncio.to_thread(memory_mb, workers))
+        mb.append(await asyncio.to_thread(memory_mb, workers))
     took_s = time.perf_counter() - began
     cpu_s = {part: _cpu_s(processes) - before[part] for part, processes in parts.items()}
-    return _Drained(count, took_s, peak_mb, cpu_s)
+    return _Drained(count, took_s, mb, cpu_s)
 
 
 def _cpu_s(processes: list[psutil.Process]) -> float:

@@ -11,7 +11,8 @@ from router.principal import Principal
 
 SLICES = 60
 _NOW_S = 5  # over which the present rate is taken
-_RECENT = "FROM results WHERE principal IN (SELECT value FROM json_each(?)) AND time_s >= ?"
+_RECENT = """FROM results INDEXED BY results_in_order
+             WHERE principal IN (SELECT value FROM json_each(?)) AND time_s >= ?"""
 
 
 class LaneActivity(Struct, frozen=True):

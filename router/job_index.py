@@ -6,7 +6,7 @@ for it. It reads the newest first, so that a first page does not wait for the re
 
 import asyncio
 import sqlite3
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import aclosing, suppress
 from typing import Any, Literal, TypeAlias
 
@@ -22,12 +22,14 @@ from workspace.stream import Message
 
 _Table: TypeAlias = Literal["jobs", "results"]
 
-_PIECE = 1000
+# Pieces grow, since the server sends far beyond the end of each before it can be stopped.
+_FIRST_PIECE, _LARGEST_PIECE = 250, 16_000
 _SEARCHED_CHARACTERS = 2000  # of a program
 _PREVIEW_CHARACTERS = 120
 _SCHEMA = """
     PRAGMA journal_mode = MEMORY;
     PRAGMA synchronous = OFF;
+    PRAGMA cache_size = -40000;  -- KiB
     CREATE TABLE jobs (
         principal, id, sequence, time_s, language, workspace, labels, preview, words,
         PRIMARY KEY (principal, id)
@@ -37,7 +39,9 @@ _SCHEMA = """
         PRIMARY KEY (principal, id)
     );
     CREATE INDEX jobs_in_order ON jobs (time_s);
-    CREATE INDEX results_in_order ON results (time_s);
+    CREATE INDEX results_in_order ON results (
+        time_s, principal, lane, status, latency_ms, cpu_ms, container_ms
+    );
 """
 _decode_result = msgspec.json.Decoder(Result).decode
 
@@ -50,22 +54,19 @@ class _Reader:
         self.stream = principal.jobs if table == "jobs" else principal.results
         self.unread: list[range] = []  # oldest first
         self.known = range(0)
+        self.piece = _FIRST_PIECE
 
 
 class JobIndex:
     def __init__(self) -> None:
         self._database = sqlite3.connect("", check_same_thread=False)
         self._database.executescript(_SCHEMA)
-        self._using = anyio.Lock()
+        self._one_thread = anyio.CapacityLimiter(1)
         self._reading = anyio.Lock()
         self._readers: dict[tuple[str, _Table], _Reader] = {}
 
     async def rows(self, query: str, *parameters: Any) -> list[Any]:
-        def fetch() -> list[Any]:
-            return self._database.execute(query, parameters).fetchall()
-
-        async with self._using:
-            return await anyio.to_thread.run_sync(fetch)
+        return await self._using(lambda: self._database.execute(query, parameters))
 
     async def look(self, principals: Iterable[Principal]) -> None:
         """Note what has come and gone, and read the newest piece of it."""
@@ -74,14 +75,15 @@ class JobIndex:
             arrivals = await asyncio.gather(*map(self._note_changes, readers))
             for reader, has_new in zip(readers, arrivals, strict=True):
                 if has_new:
-                    await self._read_piece(reader)
+                    await self._read_piece(reader, _FIRST_PIECE)
 
     async def read_on(self, principals: Iterable[Principal]) -> None:
         """One more piece of each stream. It is safe to cancel."""
         for reader in self._readers_of(principals):
             async with self._reading:
                 if reader.unread:
-                    await self._read_piece(reader)
+                    reader.piece = min(4 * reader.piece, _LARGEST_PIECE)
+                    await self._read_piece(reader, reader.piece)
 
     def unread(self, principals: Iterable[Principal]) -> int:
         """About how many jobs."""
@@ -95,6 +97,13 @@ class JobIndex:
             if reader.unread and (newest := await reader.stream.first_from(reader.unread[-1][-1])):
                 since_s = max(since_s, newest.time.timestamp())
         return since_s
+
+    async def _using(self, statement: Callable[[], sqlite3.Cursor]) -> list[Any]:
+        def transact() -> list[Any]:
+            with self._database:
+                return statement().fetchall()
+
+        return await anyio.to_thread.run_sync(transact, limiter=self._one_thread)
 
     def _readers_of(self, principals: Iterable[Principal]) -> list[_Reader]:
         tables: tuple[_Table, ...] = ("jobs", "results")
@@ -115,18 +124,14 @@ class JobIndex:
         reader.unread = [kept for it in spans if (kept := range(max(it.start, first), it.stop))]
         return bool(reader.known) and reader.known.stop > before.stop
 
-    async def _read_piece(self, reader: _Reader) -> None:
-        older, piece = reader.unread[-1][:-_PIECE], reader.unread[-1][-_PIECE:]
+    async def _read_piece(self, reader: _Reader, size: int) -> None:
+        older, piece = reader.unread[-1][:-size], reader.unread[-1][-size:]
         row_of = _job_row if reader.table == "jobs" else _result_row
         async with aclosing(reader.stream.replay(">", piece[0], piece[-1])) as stored:
             rows = [row_of(reader.principal, message) async for message in stored]
-        async with self._using:
-            if rows:
-                marks = ", ".join("?" * len(rows[0]))
-                with self._database:
-                    self._database.executemany(
-                        f"REPLACE INTO {reader.table} VALUES ({marks})", rows
-                    )
+        if rows:
+            adding = f"REPLACE INTO {reader.table} VALUES ({', '.join('?' * len(rows[0]))})"
+            await self._using(lambda: self._database.executemany(adding, rows))
         reader.unread[-1:] = [older] if older else []
 
 

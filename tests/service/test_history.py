@@ -63,7 +63,7 @@ async def test_only_admin_sees_the_jobs_of_others(service, client, name):
 
 
 async def test_a_first_page_reads_little_and_a_search_reads_all(tmp_path, monkeypatch):
-    monkeypatch.setattr("router.job_index._PIECE", 7)
+    monkeypatch.setattr("router.job_index._FIRST_PIECE", 4)
     with bare_nats_server(tmp_path) as url:
         async with open_storage(url, "test", accounts=False) as storage:
             await storage.ensure()

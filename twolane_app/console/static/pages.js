@@ -40,6 +40,7 @@ export async function show({ inPlace = false } = {}) {
       if (viewer() && liveParts(main).length === 0) return;
     }
     if (!viewer()) continue;
+    if (page && main.querySelector("[data-unfinished]")) continue;
     // A page that is slow to make is asked for less often.
     await pause(Math.max(1000, 3 * (performance.now() - began)));
   }
