@@ -39,10 +39,10 @@ async def activity_of(
     slice_s, deadline = span_s / SLICES, anyio.current_time() + within_s
     start_s = (now_s // slice_s + 1) * slice_s - span_s  # so that slices stay put as time passes
     await index.look(principals)
-    while not (is_whole := await index.whole_since_s(principals) <= start_s):
+    while not (is_whole := await index.whole_since_s(principals, ("results",)) <= start_s):
         if anyio.current_time() > deadline:
             break
-        await index.read_on(principals)
+        await index.read_on(principals, ("results",))
 
     async def latency_ms(lane: str | None, rank: float) -> float:
         query = f"SELECT latency_ms {_RECENT} AND lane IS ? ORDER BY latency_ms LIMIT 1 OFFSET ?"

@@ -21,6 +21,9 @@ from twolane import Job, RequestError, Result
 from workspace.stream import Message
 
 _Table: TypeAlias = Literal["jobs", "results"]
+Tables: TypeAlias = tuple[_Table, ...]
+
+BOTH: Tables = ("jobs", "results")
 
 # Pieces grow, since the server sends far beyond the end of each before it can be stopped.
 _FIRST_PIECE, _LARGEST_PIECE = 250, 16_000
@@ -77,9 +80,9 @@ class JobIndex:
                 if has_new:
                     await self._read_piece(reader, _FIRST_PIECE)
 
-    async def read_on(self, principals: Iterable[Principal]) -> None:
+    async def read_on(self, principals: Iterable[Principal], tables: Tables) -> None:
         """One more piece of each stream. It is safe to cancel."""
-        for reader in self._readers_of(principals):
+        for reader in self._readers_of(principals, tables):
             async with self._reading:
                 if reader.unread:
                     reader.piece = min(4 * reader.piece, _LARGEST_PIECE)
@@ -90,10 +93,10 @@ class JobIndex:
         readers = self._readers_of(principals)
         return -(-sum(len(span) for each in readers for span in each.unread) // 2)
 
-    async def whole_since_s(self, principals: Iterable[Principal]) -> float:
+    async def whole_since_s(self, principals: Iterable[Principal], tables: Tables) -> float:
         """The time after which nothing that was there at the last look is missing."""
         since_s = 0.0
-        for reader in self._readers_of(principals):
+        for reader in self._readers_of(principals, tables):
             if reader.unread and (newest := await reader.stream.first_from(reader.unread[-1][-1])):
                 since_s = max(since_s, newest.time.timestamp())
         return since_s
@@ -105,8 +108,7 @@ class JobIndex:
 
         return await anyio.to_thread.run_sync(transact, limiter=self._one_thread)
 
-    def _readers_of(self, principals: Iterable[Principal]) -> list[_Reader]:
-        tables: tuple[_Table, ...] = ("jobs", "results")
+    def _readers_of(self, principals: Iterable[Principal], tables: Tables = BOTH) -> list[_Reader]:
         return [
             self._readers.setdefault((each.name, table), _Reader(each, table))
             for each in principals
@@ -151,13 +153,16 @@ def _job_row(principal: Principal, message: Message) -> tuple[object, ...]:
 
 def _result_row(principal: Principal, message: Message) -> tuple[object, ...]:
     result = _decode_result(message.data)
-    usage, error = result.usage, result.error
+    error = result.error
     words = [result.route.reason, *((error.code, error.message[:500]) if error else ())]
-    return (
-        *(principal.name, result.id, message.seq, message.time.timestamp()),
-        *(result.status.value, result.lane, usage.queue_ms + usage.wall_ms),
-        *(usage.cpu_ms, usage.container_ms, "\n".join(words).casefold()),
-    )
+    start = principal.name, result.id, message.seq, message.time.timestamp()
+    return *start, *ending_of(result), result.usage.container_ms, "\n".join(words).casefold()
+
+
+def ending_of(result: Result) -> tuple[str, str | None, float, float]:
+    """Its status, lane, latency and CPU time."""
+    usage = result.usage
+    return result.status.value, result.lane, usage.queue_ms + usage.wall_ms, usage.cpu_ms
 
 
 def _program_of(job: Job) -> str:

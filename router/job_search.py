@@ -10,9 +10,10 @@ import msgspec
 from router.accepted import Accepted
 from router.admission import check_name
 from router.control import Order, ask_worker
+from router.job_index import BOTH, Tables, ending_of
 from router.principal import Principal
 from router.storage import Storage
-from twolane import JobInfo, RequestError, Status
+from twolane import JobInfo, RequestError, Result, Status
 from twolane._messages import HistoryRequest
 
 EVERYONE = "*"
@@ -56,18 +57,20 @@ class JobSearch:
         index, deadline = self._index, anyio.current_time() + within_s
         await index.look(self._principals)
         rows: list[Any] = []
-        before_s = self._request.before_s or math.inf
+        asked = self._request
+        tables: Tables = BOTH if asked.search or asked.status or asked.lane else ("jobs",)
+        before_s = asked.before_s or math.inf
         while True:
-            since_s = await index.whole_since_s(self._principals)
+            since_s = await index.whole_since_s(self._principals, tables)
             if since_s < before_s:
-                rows += await self._matching(since_s, before_s, self._request.limit - len(rows))
+                rows += await self._matching(since_s, before_s, asked.limit - len(rows))
                 before_s = math.nextafter(since_s, math.inf)
-            if len(rows) == self._request.limit or not since_s:
+            if len(rows) == asked.limit or not since_s:
                 break
             if anyio.current_time() > deadline:
                 self.unsearched = index.unread(self._principals)
                 break
-            await index.read_on(self._principals)
+            await index.read_on(self._principals, tables)
         return await asyncio.gather(*(self._described(*row) for row in rows))
 
     async def _matching(self, since_s: float, before_s: float, limit: int) -> list[Any]:
@@ -94,10 +97,11 @@ class JobSearch:
         self, principal: str, job_id: str, sequence: int, time_s: float, *rest: Any
     ) -> JobInfo:
         language, workspace, labels, preview, status, lane, latency_ms, cpu_ms = rest
-        if status is None:
-            accepted = Accepted(
-                self._storage.roster.principals[principal], job_id, sequence, b"", 0
-            )
+        owner = self._storage.roster.principals[principal]
+        if status is None and (stored := await owner.result(job_id)):  # not yet in the index
+            status, lane, latency_ms, cpu_ms = ending_of(msgspec.json.decode(stored, type=Result))
+        elif status is None:
+            accepted = Accepted(owner, job_id, sequence, b"", time_s)
             answer = await ask_worker(self._storage.connection, accepted, Order("status"))
             status = Status.QUEUED if answer is None else Status.RUNNING
         return JobInfo(
