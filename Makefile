@@ -8,7 +8,7 @@ demo: setup
 # Many tests mostly wait, so more workers than cores pays. Those of one file share a service.
 test: .venv/installed
 	$(MAKE) --jobs 2 setup lint
-	scripts/ensure_chromium.sh
+	scripts/ensure_test_tools.sh
 	$(BIN)/pytest --numprocesses 3 --dist loadfile
 
 test-full: test

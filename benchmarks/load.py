@@ -3,23 +3,21 @@
 import asyncio
 import os
 import sys
+import tempfile
 import time
 from collections.abc import AsyncIterator, Awaitable
-from contextlib import asynccontextmanager
 from pathlib import Path
 from statistics import median
-from urllib.parse import urlsplit
 
-import httpx
-import msgspec
 import psutil
 
+import twolane
+from benchmarks.console import console_targets
 from benchmarks.targets import Target, medians, memory_mb, ratio, timed_ms, workers_of
-from twolane._home import Address
+from tests.cluster.nodes import Cluster, prepared_copy
 from twolane._urls import with_credential
 from twolane_app.bench.harness import Rig, open_rig
 from twolane_app.bench.workloads import TINY_JAVASCRIPT
-from twolane_app.console.tokens import new_token
 
 
 async def targets() -> AsyncIterator[Target]:
@@ -34,10 +32,12 @@ async def targets() -> AsyncIterator[Target]:
         yield ratio("Their peak / that with 10,000", max(long.mb), max(short.mb), "MB")
         for part, cost_ms in long.cpu_ms.items():
             yield Target(f"CPU ms that a queued job costs {part}", cost_ms)
-        async for target in _console(rig):
+        async for target in console_targets(rig):
             yield target
     async with open_rig() as rig:
         yield await _beside_a_flood(rig)
+    async for target in _replicated():
+        yield target
 
 
 class _Drained:
@@ -76,39 +76,6 @@ def _cpu_s(processes: list[psutil.Process]) -> float:
     return float(sum(sum(each.cpu_times()[:2]) for each in processes))
 
 
-async def _console(rig: Rig) -> AsyncIterator[Target]:
-    """With all those jobs kept, beside a service that has a page of them."""
-    async with open_rig() as empty, _signed_in(empty) as bare, _signed_in(rig) as page:
-        for _ in range(50):
-            await empty.client.run(TINY_JAVASCRIPT)
-        (few_ms,) = await medians(1, 20, lambda: _page_ms(bare, "jobs"))
-        yield Target("The jobs page's first load: ms", await _page_ms(page, "jobs"))
-        (many_ms,) = await medians(1, 20, lambda: _page_ms(page, "jobs"))
-        yield ratio("The jobs page / with 50 jobs", many_ms, few_ms, "ms", at_most=2)
-        yield Target("The first search of all: ms", await timed_ms(rig.client.jobs("absent")))
-        for address in ("jobs?search=absent", "?span=24h", "audit", "audit"):
-            yield Target(f"Then the page /{address}: ms", await _page_ms(page, address))
-
-
-@asynccontextmanager
-async def _signed_in(rig: Rig) -> AsyncIterator[httpx.AsyncClient]:
-    home = Path(psutil.Process(rig.pid).environ()["TWOLANE_HOME"])
-    address = msgspec.json.decode((home / "service.json").read_bytes(), type=Address)
-    token = new_token("admin", urlsplit(rig.url).password or "", "session")
-    async with httpx.AsyncClient(
-        base_url=f"{address.http_url}/console/api/",
-        headers={"Authorization": f"Bearer {token}"},
-        timeout=None,
-    ) as http:
-        yield http
-
-
-async def _page_ms(http: httpx.AsyncClient, address: str) -> float:
-    began = time.perf_counter()
-    (await http.get(address)).raise_for_status()
-    return (time.perf_counter() - began) * 1000
-
-
 async def _beside_a_flood(rig: Rig) -> Target:
     def tiny() -> Awaitable[float]:
         return timed_ms(rig.client.run(TINY_JAVASCRIPT))
@@ -124,3 +91,24 @@ async def _beside_a_flood(rig: Rig) -> Target:
         flood.kill()
         await flood.wait()
     return ratio("A tiny job beside another's flood / idle", beside, idle, "ms", at_most=5)
+
+
+async def _replicated() -> AsyncIterator[Target]:
+    """What a job costs three nodes, with TLS, and how fast one stream takes synced writes."""
+    count = 5000
+    with (
+        tempfile.TemporaryDirectory(dir=".") as folder,
+        Cluster(prepared_copy(Path(folder).resolve())) as cluster,
+        cluster.host("none"),
+    ):
+        os.environ["NATS_CA"] = cluster.authority
+        nodes = [psutil.Process(each.process.pid) for each in cluster.nodes]
+        before, began = _cpu_s(nodes), time.perf_counter()
+        assert await (await _flood(cluster.admin_url, count)).wait() == 0
+        yield Target("Jobs that three nodes accept a second", count / (time.perf_counter() - began))
+        async with twolane.connect(cluster.admin_url) as client:
+            last = await client.submit(TINY_JAVASCRIPT)
+            with cluster.host("edge"):
+                await client.result(last)
+        del os.environ["NATS_CA"]
+        yield Target("CPU ms that a job costs them in all", (_cpu_s(nodes) - before) * 1000 / count)

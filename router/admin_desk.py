@@ -1,36 +1,29 @@
-"""Answers requests about keys, secrets, the audit log and usage."""
+"""Answers requests that only admin may make: about keys, secrets and garbage."""
 
-import heapq
 import secrets
-from collections import defaultdict
-from collections.abc import AsyncIterator, Collection
+from collections.abc import Collection
 
 import anyio
 import msgspec
 from msgspec.structs import replace
 
 from router.admission import check_name
-from router.audit import EVENTS
 from router.garbage import collect
 from router.keys import Key, check_principal_name, clean_grant
 from router.principal import Principal
 from router.secret_store import check_secret_name
 from router.storage import Storage
-from twolane import AuditEntry, Collected, KeyInfo, RequestError, UsageTotal
+from twolane import Collected, KeyInfo, RequestError
 from twolane._messages import (
-    AuditRequest,
     CollectRequest,
     KeyRequest,
     Keys,
     Names,
     SecretRequest,
-    UsageRequest,
 )
-from twolane._sandbox_types import is_sandbox_id
 
 _TERMS = ("read", "write", "profiles", "secrets", "quota")
 _MAX_GRANTS = 200
-_MAX_AUDIT_ENTRIES = 100_000
 
 
 class AdminDesk:
@@ -90,55 +83,6 @@ class AdminDesk:
         await self._note("gc", detail)
         return collected
 
-    async def audit(self, request: AuditRequest) -> list[AuditEntry]:
-        """The newest, oldest first."""
-        if request.event not in (None, *EVENTS):
-            raise RequestError("invalid_request", f"An event is one of {', '.join(EVENTS)}.")
-        limit, newest = (
-            min(max(request.limit, 1), _MAX_AUDIT_ENTRIES),
-            list[tuple[str, int, AuditEntry]](),
-        )
-        count = 0
-        async for entry in self._entries(request.principal, request.since_s):
-            if _is_wanted(entry, request):
-                count += 1
-                (heapq.heappush if len(newest) < limit else heapq.heappushpop)(
-                    newest, (entry.time, count, entry)
-                )
-        return [entry for _, _, entry in sorted(newest)]
-
-    async def usage(self, request: UsageRequest) -> list[UsageTotal]:
-        kind, _, label = request.by.partition(":")
-        if request.by not in ("principal", "workspace") and not (kind == "label" and label):
-            raise RequestError(
-                "invalid_request", "Usage is totalled by principal, workspace or label:NAME."
-            )
-        totals: dict[str | None, list[float]] = defaultdict(lambda: [0, 0, 0])
-        async for entry in self._entries(request.principal, request.since_s):
-            if entry.event in ("job", "sandbox"):
-                total = totals[entry.labels.get(label) if label else getattr(entry, kind)]
-                jobs = total[0] + (entry.event == "job")
-                total[:] = jobs, total[1] + entry.cpu_ms, total[2] + entry.container_ms
-        return [
-            UsageTotal(
-                group=group, jobs=int(jobs), cpu_ms=round(cpu, 3), container_ms=round(container, 3)
-            )
-            for group, (jobs, cpu, container) in sorted(
-                totals.items(), key=lambda each: -each[1][1]
-            )
-        ]
-
-    async def _entries(self, of: str | None, since_s: float) -> AsyncIterator[AuditEntry]:
-        if of not in (None, self._principal.name):
-            self._require_admin("see what others did")
-            check_name("principal", of)
-        of = of if self._principal.key.is_admin else self._principal.name
-        for principal in self._storage.principals:
-            if of in (None, principal.name):
-                await self._storage.audit.take_in_results(principal)
-        async for entry in self._storage.audit.entries(of, min(max(since_s, 0), 1e10)):
-            yield entry
-
     def _require_profiles(self, names: list[str]) -> None:
         for name in names:
             if check_name("profile", name) not in self._profiles:
@@ -154,17 +98,6 @@ class AdminDesk:
 
     async def _note(self, event: str, detail: str) -> None:
         await self._storage.audit.note(self._principal.name, event, detail)
-
-
-def _is_wanted(entry: AuditEntry, request: AuditRequest) -> bool:
-    sandbox = (entry.job or "").partition("-")[0]  # a step's id starts with its sandbox's
-    return (
-        request.event in (None, entry.event)
-        and request.workspace in (None, entry.workspace)
-        and (
-            request.job in (None, entry.job) or (request.job == sandbox and is_sandbox_id(sandbox))
-        )
-    )
 
 
 def _changed(action: str, key: Key | None, request: KeyRequest) -> Key:

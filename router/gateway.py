@@ -9,6 +9,7 @@ import msgspec
 from anyio.abc import TaskStatus
 
 from router.admin_desk import AdminDesk
+from router.audit_desk import AuditDesk
 from router.doorkeeper import Doorkeeper
 from router.file_desk import PAGE_BYTES, FileDesk
 from router.group_desk import GroupDesk
@@ -83,7 +84,8 @@ class _Counter:
         jobs, files = JobDesk(storage, principal), FileDesk(storage, principal, meter)
         history, revisions = HistoryDesk(storage, principal), RevisionDesk(storage, principal)
         sandbox_desk, groups = SandboxDesk(storage, principal), GroupDesk(principal)
-        admin, taking = AdminDesk(storage, principal, profiles), self._taking
+        admin, records = AdminDesk(storage, principal, profiles), AuditDesk(storage, principal)
+        taking = self._taking
 
         async def logs(job_id: str, data: bytes) -> object:
             return await jobs.logs(job_id, await self._parsed(data, messages.LogsRequest))
@@ -126,8 +128,8 @@ class _Counter:
             "ws.fork": taking(messages.ForkRequest, revisions.fork),
             "ws.delete": taking(messages.CommitRequest, revisions.delete),
             "ws.gc": taking(messages.CollectRequest, admin.collect),
-            "audit": taking(messages.AuditRequest, admin.audit, unpaged=True),
-            "usage": taking(messages.UsageRequest, admin.usage, unpaged=True),
+            "audit": taking(messages.AuditRequest, records.audit, unpaged=True),
+            "usage": taking(messages.UsageRequest, records.usage, unpaged=True),
         }
         for action in _SECRET_ACTIONS:
             self.handlers[f"secrets.{action}"] = taking(

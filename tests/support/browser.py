@@ -12,7 +12,7 @@ _NAMES = (os.environ.get("CHROMIUM", "chromium"), "chromium-browser", "google-ch
 @asynccontextmanager
 async def chromium():
     program = next(filter(None, map(shutil.which, _NAMES)), None)
-    assert program, "No browser was found. scripts/ensure_chromium.sh installs one."
+    assert program, "No browser was found. scripts/ensure_test_tools.sh installs one."
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(
             executable_path=program, args=["--disable-gpu", "--disable-quic"]

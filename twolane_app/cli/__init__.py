@@ -8,6 +8,7 @@ import typer
 from twolane import RequestError, TwolaneError
 from twolane_app.cli import (
     anthropic_worker,
+    backups,
     bench,
     history,
     images,
@@ -23,6 +24,7 @@ from twolane_app.cli import (
     sandboxes_processes,
     schema,
     secrets,
+    sent_jobs,
     workspaces,
 )
 from twolane_app.cli.terminal import complain
@@ -33,7 +35,7 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-for module in (jobs, operation, records, bench, schema, mcp, anthropic_worker):
+for module in (jobs, sent_jobs, operation, records, backups, bench, schema, mcp, anthropic_worker):
     app.add_typer(module.commands)
 workspaces.commands.add_typer(history.commands)
 for module in (sandboxes_processes, sandboxes_files, sandboxes_ports, sandboxes_mcp):

@@ -1,8 +1,7 @@
-"""Commands that run jobs and follow them."""
+"""Commands that run jobs."""
 
 import base64
 import sys
-import time
 import uuid
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,7 +11,7 @@ import typer
 
 import twolane
 from twolane import RequestError, Result, Status
-from twolane_app.cli.echo import STREAMS, Echo
+from twolane_app.cli.echo import Echo
 from twolane_app.cli.folder_run import FolderRun, program_path
 from twolane_app.cli.terminal import Json, as_text, complain, pairs, print_json, report, text_of
 
@@ -26,7 +25,6 @@ Words = Annotated[
 Language = Annotated[str | None, typer.Option("--language", "-l")]
 Code = Annotated[str | None, typer.Option("--code", "-c", help="In place of FILE.")]
 InWorkspace = Annotated[str | None, typer.Option("--workspace", "-w")]
-JobId = Annotated[str, typer.Argument(metavar="ID")]
 
 _LANGUAGES = {
     ".py": "python",
@@ -43,7 +41,6 @@ _LANGUAGES = {
 # As a shell's own tools would have it: timeout(1), Ctrl-C, SIGKILL, and docker(1)'s own failures.
 _EXIT_CODES = {Status.TIMED_OUT: 124, Status.CANCELLED: 130, Status.OUT_OF_MEMORY: 137}
 _NO_EXIT_CODE = 125
-_FOLLOW_EVERY_S = 0.2
 
 
 @commands.command()
@@ -215,50 +212,3 @@ def batch(
     tally = run_process(run_batch, file, {"lane": lane} if lane else {}, concurrency)
     report(tally.summary())
     raise typer.Exit(0 if tally.all_succeeded else 1)
-
-
-@commands.command()
-def logs(
-    job_id: JobId,
-    follow: Annotated[bool, typer.Option("--follow", "-f", help="Go on until it ends.")] = False,
-) -> None:
-    """Print a job's output: all that is kept, or so far."""
-    offsets = dict.fromkeys(STREAMS, 0)
-    with twolane.connect_sync() as client:
-        while True:
-            ended = not follow or client.status(job_id).ended
-            for name in STREAMS:
-                data = client.logs(job_id, name, offset=offsets[name])
-                offsets[name] += getattr(sys, name).buffer.write(data)
-                getattr(sys, name).flush()
-            if ended:
-                return
-            time.sleep(_FOLLOW_EVERY_S)
-
-
-@commands.command()
-def cancel(
-    job_id: Annotated[str | None, typer.Argument(metavar="[ID]")] = None,
-    label: Annotated[
-        list[str] | None, typer.Option(metavar="NAME=VALUE", help="Every job with all of these.")
-    ] = None,
-    as_json: Json = False,
-) -> None:
-    """Stop jobs, or take them out of the queue."""
-    if (job_id is None) == (not label):
-        raise typer.BadParameter("Give either a job's id or --label.")
-    with twolane.connect_sync() as client:
-        if job_id is None:
-            ids = client.cancel_all(pairs("--label", label))
-            if as_json:
-                print_json({"cancelled": ids})
-            else:
-                print(f"{len(ids)} {'job is' if len(ids) == 1 else 'jobs are'} cancelled.")
-            return
-        result = client.cancel(job_id)
-    if as_json:
-        print_json(result)
-    elif result.status is Status.CANCELLED:
-        print(f"{job_id} is cancelled.")
-    else:
-        print(f"{job_id} had already ended: {result.status}.")

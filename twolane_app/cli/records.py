@@ -1,14 +1,11 @@
-"""Commands about what has happened, and about keeping it safe."""
+"""Commands about what principals did and used."""
 
 import time
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
 import twolane
-from twolane._home import Home
-from twolane._job import LaneName
 from twolane_app.cli.terminal import Json, print_json, print_table
 
 commands = typer.Typer()
@@ -19,44 +16,6 @@ Principal = Annotated[str | None, typer.Option(metavar="NAME")]
 
 def _since(days: float | None) -> float:
     return 0 if days is None else time.time() - days * 86400
-
-
-@commands.command()
-def jobs(
-    words: Annotated[
-        list[str] | None, typer.Argument(help="To find in ids, labels, code and errors.")
-    ] = None,
-    status: Annotated[str | None, typer.Option(help="Such as failed, or unfinished.")] = None,
-    lane: Annotated[LaneName | None, typer.Option(case_sensitive=False)] = None,
-    workspace: Annotated[str | None, typer.Option("--workspace", "-w")] = None,
-    principal: Annotated[
-        str | None, typer.Option(metavar="NAME", help="For admin: whose jobs, or * for all.")
-    ] = None,
-    limit: Annotated[int, typer.Option("--limit", "-n", min=1, max=1000)] = 20,
-    as_json: Json = False,
-) -> None:
-    """List the latest jobs, or search them."""
-    with twolane.connect_sync() as client:
-        found = client.jobs(
-            " ".join(words or ()),
-            status=status and status.lower(),
-            lane=lane,
-            workspace=workspace,
-            principal=principal,
-            limit=limit,
-        )
-    if as_json:
-        print_json(found)
-        return
-    rows = (
-        [
-            time.strftime("%F %T", time.gmtime(each.accepted_s)),
-            f"{each.principal}/{each.id}" if principal else each.id,
-            *(each.status.value, each.lane or "", each.workspace or "", each.preview[:50]),
-        ]
-        for each in found
-    )
-    print_table(["UTC", "job", "status", "lane", "workspace", "program"], rows)
 
 
 @commands.command()
@@ -118,22 +77,3 @@ def usage(
         for each in totals
     )
     print_table([by.rpartition(":")[2], "jobs", "CPU s", "container s"], rows)
-
-
-@commands.command()
-def backup(file: Annotated[Path, typer.Argument(help="The tar file to write.")]) -> None:
-    """Save all state. A running service pauses while it is copied."""
-    from twolane_app.backup import back_up
-
-    back_up(Home(), file)
-    print(f"{file} holds all state, keys and secrets included.")
-
-
-@commands.command()
-def restore(file: Annotated[Path, typer.Argument(help="A backup.")]) -> None:
-    """Fill a new home from a backup."""
-    from twolane_app import backup
-
-    for kept in backup.restore(home := Home(), file):
-        print(f"The backup has its own {kept.stem}. The one that was here is now {kept}.")
-    print(f"{home.path} is restored.")

@@ -1,0 +1,21 @@
+#!/bin/sh
+# What the tests need beyond Docker: a browser for the console, and `ip` for the fault harness.
+set -eu
+cd "$(dirname "$0")/.."
+. scripts/system_packages.sh
+PATH=$PATH:/usr/sbin:/sbin
+
+has_any() {
+    for program; do command -v "$program" >/dev/null && return; done
+    return 1
+}
+
+set --
+has_any "${CHROMIUM:-chromium}" chromium-browser google-chrome || set -- chromium
+[ "$(uname)" != Linux ] || has_any ip || set -- "$@" iproute2
+[ $# = 0 ] && exit
+if ! can_install; then
+    echo "The tests need these, so install them: $*. CHROMIUM can name a browser." >&2
+    exit 1
+fi
+install_packages "$@"
