@@ -1,5 +1,8 @@
 BIN := .venv/bin
 
+# The tests start hundreds of processes, and each would compile every module again.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: bench demo test test-full lint setup constraints
 
 demo: setup
@@ -9,7 +12,7 @@ demo: setup
 test: .venv/installed
 	$(MAKE) --jobs 2 setup lint
 	scripts/ensure_test_tools.sh
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 test-full: test
 	scripts/ensure_gvisor.sh

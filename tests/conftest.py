@@ -34,3 +34,9 @@ async def store(nats_url):
     yield store
     store.close()
     await connection.close()
+
+
+def pytest_collection_modifyitems(items):
+    """Long files first, or the run would end with one worker busy and the others idle."""
+    long = ("test_faults", "test_interpreter", "test_recovery", "test_cluster", "test_packaging")
+    items.sort(key=lambda item: item.path.stem not in long)

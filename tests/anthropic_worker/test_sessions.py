@@ -73,6 +73,7 @@ def test_work_that_is_no_session_is_stopped(api):
     assert api.until(lambda: work.stops) == 1
 
 
+@pytest.mark.slow
 def test_a_restart_carries_on_and_a_signal_ends_cleanly(bare_api, start_worker, client):
     store = bare_api.store()
     agent, worker = bare_api.session(store), start_worker()

@@ -160,6 +160,7 @@ def test_copies_of_the_stopped_stores_restore_the_cluster(cluster, hosts, tmp_pa
     assert run("print(open('n').read())").stdout == "before\n"
 
 
+@pytest.mark.slow
 async def test_a_job_that_one_host_cannot_start_goes_to_another(cluster, hosts, client):
     unfit = cluster.host("heavy")
     with (unfit.home / "twolane.toml").open("a") as settings:

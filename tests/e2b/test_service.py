@@ -26,6 +26,7 @@ def test_a_taken_port_is_named(tmp_path):
     assert "--http-port 0" in refusal.stderr
 
 
+@pytest.mark.slow
 def test_the_port_and_the_tokens_outlast_a_restart(tmp_path, capfd):
     own = Service(tmp_path, "--lanes", "heavy", config="[heavy]\npool = 0")
     own.start("--port", "0", "--http-port", "0")

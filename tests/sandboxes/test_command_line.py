@@ -128,6 +128,7 @@ def test_code_keeps_its_variables(cli, shared_id):
     assert "ZeroDivisionError" in cli("code", shared_id, "-c", "x / 0", exits=1).stderr
 
 
+@pytest.mark.slow
 def test_files_go_in_and_out(cli, shared_id, tmp_path):
     data, odd = random.Random(1).randbytes(1 << 20), "a\x1b[2J\nb"
     (tmp_path / odd).write_bytes(data)

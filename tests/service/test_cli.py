@@ -135,6 +135,7 @@ def test_batch_answers_a_line_without_waiting_for_the_next(service):
         assert json.loads(running.stdout.readline())["status"] == "succeeded"
 
 
+@pytest.mark.slow
 def test_a_shell_with_the_variables_set_outlasts_the_service(tmp_path):
     service = Service(tmp_path, config="[edge]\nworkers = 1")
     service.env |= json.loads(service.cli("env", "--json").stdout)

@@ -91,6 +91,7 @@ async def test_mistakes_are_named(client, bare, name):
     assert (await bare.ask(f"twolane.groups.next.{name}"))["error"]["code"] == "unknown_group"
 
 
+@pytest.mark.slow
 def test_a_group_keeps_its_place_through_a_restart(tmp_path):
     job = {"language": "javascript", "code": ""}
     with Service(tmp_path, "--lanes", "edge", config="[edge]\nworkers = 1") as service:

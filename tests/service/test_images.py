@@ -59,6 +59,7 @@ async def test_a_second_job_builds_nothing(client, engine, base):
     assert second.stdout == first.stdout
 
 
+@pytest.mark.slow
 async def test_npm_and_apt_packages_are_found(client, base):
     code = """
         node -p 'require("semver").major("1.2.3")'
@@ -77,6 +78,7 @@ async def test_a_failed_build_is_the_jobs_error(client, base):
     assert "No matching distribution found for six==0.0.0" in result.error.message
 
 
+@pytest.mark.slow
 async def test_a_dockerfile_builds_an_image_that_prune_keeps(
     service, client, base, tmp_path, cache_dir
 ):

@@ -30,8 +30,8 @@ def from_git(_):
 def test_an_installation_works_beside_a_users_own_router_and_workspace(tmp_path, source):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     programs, project = tmp_path / "venv/bin", tmp_path / "project"
-    install = [programs / "pip", "install", "-q", "-c", ROOT / "constraints.txt", source(tmp_path)]
-    subprocess.run(install, check=True)
+    options = ["--quiet", "--no-compile", "--constraint", ROOT / "constraints.txt"]
+    subprocess.run([programs / "pip", "install", *options, source(tmp_path)], check=True)
     (project / "workspace").mkdir(parents=True)
     for own in ("router.py", "workspace/__init__.py"):
         (project / own).write_text("raise SystemExit('the wrong module was imported')")

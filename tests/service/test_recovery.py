@@ -46,6 +46,7 @@ async def test_after_sigkill_of_a_worker_there_is_one_result_and_one_commit(
     assert ((await costly).status, (await costly).commit) == (Status.ABANDONED, None)
 
 
+@pytest.mark.slow
 async def test_a_job_that_kills_workers_is_abandoned_and_its_neighbour_is_not(
     service, client, name
 ):
@@ -60,6 +61,7 @@ async def test_a_job_that_kills_workers_is_abandoned_and_its_neighbour_is_not(
     await assert_committed_once(client, f"{name}-beside")
 
 
+@pytest.mark.slow
 async def test_a_job_that_outlasts_the_redelivery_time_runs_once(client, name):
     heard = Heard()
     await client.run(job(name, 11), on_output=heard)

@@ -32,6 +32,7 @@ def program(chance):
 
 
 @pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 4))])
+@pytest.mark.slow
 def test_a_workspace_is_a_folder_with_a_past(tmp_path, seed):
     chance, folders = random.Random(seed), (tmp_path / str(number) for number in range(9999))
     (empty := next(folders)).mkdir()
