@@ -31,8 +31,8 @@ def program(chance):
     return code
 
 
-@pytest.mark.parametrize("seed", [1, *(pytest.param(n, marks=pytest.mark.slow) for n in (2, 3, 4))])
 @pytest.mark.slow
+@pytest.mark.parametrize("seed", [1, 2, 3, 4])
 def test_a_workspace_is_a_folder_with_a_past(tmp_path, seed):
     chance, folders = random.Random(seed), (tmp_path / str(number) for number in range(9999))
     (empty := next(folders)).mkdir()
