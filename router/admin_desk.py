@@ -72,8 +72,6 @@ class AdminDesk:
                 await roster.save(key)
                 may = {name: getattr(key, name) for name in _TERMS}
                 await self._note("key", f"{action} {key.name} {msgspec.json.encode(may).decode()}")
-            if action == "limit":
-                await self._storage.pacing.forget(roster.principals[key.name])
         return Keys([_info(key)])
 
     async def collect(self, request: CollectRequest) -> Collected:

@@ -104,8 +104,8 @@ class Custody:
         """False if its `queue_s` passes first."""
         principal = run.accepted.principal
         with anyio.move_on_after(run.start_by_s - time.time()):
-            if (rate := principal.key.quota.rate) and not self._delivery.from_heavy_queue:
-                await self._storage.pacing.wait_for_slot(principal, rate)
+            if not self._delivery.from_heavy_queue:
+                await self._storage.pacing.wait_for_slot(principal, run.start_by_s)
             await seat.enter_async_context(self._seats.all() if self._alone else self._seats.one())
             return time.time() < run.start_by_s
         return False

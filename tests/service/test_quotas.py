@@ -165,6 +165,23 @@ async def test_and_one_that_waits_for_its_rate(bob, limit):
     assert (await bob.run(**TINY, limits={"queue_s": 0.3})).status is Status.TIMED_OUT
 
 
+async def test_jobs_that_expire_use_up_none_of_the_rate(bob, limit):
+    await limit(rate=1)
+    await bob.run(**TINY)
+    for _ in range(30):
+        await bob.run(**TINY, limits={"queue_s": 0.02})
+    assert (await bob.run(**TINY, limits={"queue_s": 5})).status is Status.SUCCEEDED
+
+
+async def test_a_waiting_job_follows_a_new_rate(bob, limit):
+    await limit(rate=0.001)
+    for _ in range(3):  # until the workers know of the limit
+        await bob.run(**TINY, limits={"queue_s": 0.1})
+    waiting = await bob.submit(**TINY, limits={"queue_s": 20})
+    await limit(rate=10)
+    assert (await bob.result(waiting)).status is Status.SUCCEEDED
+
+
 async def test_queue_s_does_not_limit_a_job_that_has_started(client):
     code = "await new Promise(r => setTimeout(r, 2200))"
     result = await client.run(language="js", code=code, limits={"queue_s": 2})
