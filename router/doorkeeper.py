@@ -5,11 +5,14 @@ would. Everyone else's jobs are stored with no gateway in their way.
 """
 
 import time
+from contextlib import suppress
 
 import anyio
 from anyio.abc import TaskGroup
+from nats.aio.msg import Msg
 from nats.aio.subscription import Subscription
 
+from router.control import cancellations_subject
 from router.principal import CONSUMER, Principal
 from router.requests import answer_requests
 from router.storage_meter import StorageMeter
@@ -26,7 +29,9 @@ class Doorkeeper:
         self._principal = principal
         self._meter = meter
         self._tasks = tasks
-        self._subscription: Subscription | None = None
+        self._subscriptions: list[Subscription] = []
+        # A job that ended while it waited keeps its place in a queue until a worker gets to it.
+        self._ended_places = {queue: set[int]() for queue in (principal.jobs, principal.heavy)}
         self._queued = 0  # when last counted, and those accepted here since
         self._arriving = 0
         self._counted_at = 0.0
@@ -34,13 +39,24 @@ class Doorkeeper:
 
     async def follow_quota(self) -> None:
         principal = self._principal
-        if principal.is_guarded and not self._subscription:
-            self._subscription = await answer_requests(
-                principal.jobs.connection, principal.public("jobs.>"), self._answer, self._tasks
-            )
-        elif self._subscription and not principal.is_guarded:
-            subscription, self._subscription = self._subscription, None
-            await subscription.unsubscribe()
+        connection = principal.jobs.connection
+        if principal.is_guarded and not self._subscriptions:
+            jobs = principal.public("jobs.>")
+            self._subscriptions = [
+                await answer_requests(connection, jobs, self._answer, self._tasks),
+                await connection.subscribe(cancellations_subject(principal), cb=self._note_ending),
+            ]
+        while self._subscriptions and not principal.is_guarded:
+            await self._subscriptions.pop().unsubscribe()
+
+    async def _note_ending(self, message: Msg) -> None:
+        principal, sequence = self._principal, int(message.data)
+        if not principal.key.quota.queued:
+            return
+        self._ended_places[principal.jobs].add(sequence)
+        with suppress(ServiceError):
+            if pointer := await principal.heavy.last(principal.private("heavy", sequence)):
+                self._ended_places[principal.heavy].add(pointer.seq)
 
     async def _answer(self, job_id: str, data: bytes) -> object:
         principal = self._principal
@@ -84,6 +100,9 @@ class Doorkeeper:
             )
 
     async def _count(self) -> int:
-        queues = self._principal.jobs, self._principal.heavy
-        consumers = [await queue.consumer(CONSUMER) for queue in queues]
-        return sum(each.num_pending for each in consumers if each)
+        waiting = 0
+        for queue, ended in self._ended_places.items():
+            if consumer := await queue.consumer(CONSUMER):
+                ended -= {place for place in ended if place <= consumer.delivered.stream_seq}
+                waiting += max(consumer.num_pending - len(ended), 0)
+        return waiting
