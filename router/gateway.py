@@ -26,6 +26,8 @@ from router.storage import Storage
 from router.storage_meter import StorageMeter
 from twolane import RequestError
 from twolane import _messages as messages
+from twolane._operations import Attach, Start
+from twolane._sandbox_messages import OpenCall
 
 T = TypeVar("T")
 
@@ -94,13 +96,20 @@ class _Counter:
             return await JobSearch(storage, principal, request).run()
 
         async def sandboxes(subject: str, data: bytes) -> object:
-            if subject == "create":
+            if principal.key.quota.storage_mb and await self._may_add_files(subject, data):
                 await meter.admit(0)
             reply = await sandbox_desk.answer(subject, data)
             return reply if isinstance(reply, bytes) else await self._wrapped(reply)
 
         async def pull(group: str, data: bytes) -> object:
             return await groups.pull(group, await self._parsed(data, messages.PullRequest))
+
+        def if_room(handler: Handler) -> Handler:
+            async def handle(rest: str, data: bytes) -> object:
+                await meter.admit(0)
+                return await handler(rest, data)
+
+            return handle
 
         self.handlers: dict[str, Handler] = {
             "run": lambda _, data: jobs.run(data),
@@ -123,9 +132,9 @@ class _Counter:
             "ws.log": taking(messages.LogRequest, history.log),
             "ws.diff": taking(messages.DiffRequest, history.diff),
             "ws.blame": taking(messages.BlameRequest, history.blame, unpaged=True),
-            "ws.revert": taking(messages.RevertRequest, revisions.revert),
-            "ws.apply": taking(messages.ApplyRequest, revisions.apply),
-            "ws.fork": taking(messages.ForkRequest, revisions.fork),
+            "ws.revert": if_room(taking(messages.RevertRequest, revisions.revert)),
+            "ws.apply": if_room(taking(messages.ApplyRequest, revisions.apply)),
+            "ws.fork": if_room(taking(messages.ForkRequest, revisions.fork)),
             "ws.delete": taking(messages.CommitRequest, revisions.delete),
             "ws.gc": taking(messages.CollectRequest, admin.collect),
             "audit": taking(messages.AuditRequest, records.audit, unpaged=True),
@@ -142,6 +151,15 @@ class _Counter:
 
     async def _parsed(self, data: bytes, shape: type[T]) -> T:
         return await parsed(data, self._principal.name, self._storage.attachments, shape)
+
+    async def _may_add_files(self, subject: str, data: bytes) -> bool:
+        """Of a request about sandboxes. What was started can still be followed, read and ended."""
+        if (verb := subject.rpartition(".")[2]) != "open":
+            return verb in ("create", "snapshot")
+        operation = (await self._parsed(data, OpenCall)).do
+        return isinstance(operation, Start) or (
+            operation.is_step and not isinstance(operation, Attach)
+        )
 
     def _taking(
         self, shape: type[T], answer: Callable[[T], Awaitable[object]], *, unpaged: bool = False

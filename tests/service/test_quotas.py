@@ -1,6 +1,7 @@
 import asyncio
 import json
 import os
+from functools import partial
 
 import nats
 import nats.js.errors
@@ -88,6 +89,18 @@ async def test_a_full_queue_refuses_a_job_and_leaves_its_id_free(service, bob, b
     assert (await bob.run(language="js", code="console.log(7)", id="late")).stdout == "7\n"
 
 
+@pytest.mark.parametrize("lane", ["edge", "heavy"])
+async def test_cancelling_queued_jobs_makes_room(bob, limit, name, lane):
+    await limit(running=1, queued=2)
+    await started(bob, **FOR_EVER, lane=lane, labels={"test": name})
+    submit = partial(bob.submit, **TINY, lane=lane, labels={"test": name, "queued": "yes"})
+    for _ in range(2):
+        await until(submit, succeeds=True)
+        await until(submit, succeeds=True)
+        assert (await until(submit, succeeds=False)).code == "queue_full"
+        await bob.cancel_all({"queued": "yes"})
+
+
 async def test_lifting_a_quota_keeps_ids_and_jobs(bob, limit):
     first = await bob.run(**TINY, id="before")
     await limit(queued=5)
@@ -132,6 +145,17 @@ async def test_storage_counts_history_and_comes_free_again(client, bob, limit, n
             await refused
     await client.gc(name, keep=0)
     await until(lambda: bob.run(**TINY), succeeds=True)
+
+
+async def test_a_sandbox_is_no_way_round_the_quota(bob, limit, name):
+    await limit(storage_mb=1)
+    async with await bob.sandboxes.create(workspace=name) as sandbox:
+        await sandbox.run("head -c 1200000 /dev/urandom > f")
+        assert (await until(lambda: sandbox.run("true"), succeeds=False)).code == "storage_full"
+        for refused in (sandbox.files.write("g", ""), sandbox.start("true"), sandbox.snapshot()):
+            with pytest.raises(ServiceError, match="may hold 1 MB"):
+                await refused
+        assert len(await sandbox.files.read("f")) == 1_200_000
 
 
 async def test_an_upload_stops_at_the_quota(bob, limit, name):

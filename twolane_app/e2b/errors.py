@@ -23,6 +23,7 @@ _KINDS = {  # the HTTP status, and the code of the Connect protocol
     "bad_reply": (502, "internal"),
     "timed_out": (504, "deadline_exceeded"),
     "disk_full": (507, "resource_exhausted"),
+    "storage_full": (507, "resource_exhausted"),
 }
 
 
