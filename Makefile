@@ -1,4 +1,5 @@
 BIN := .venv/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
 # The tests start hundreds of processes, and each would compile every module again.
 unexport PYTHONDONTWRITEBYTECODE
@@ -25,16 +26,22 @@ lint: .venv/installed
 	$(BIN)/lint-imports
 	DENO_NO_UPDATE_CHECK=1 $(BIN)/deno lint
 
-setup: .venv/installed
+setup: .venv/runnable
 	scripts/ensure_docker.sh
 	$(BIN)/twolane setup
 
-.venv/installed: pyproject.toml constraints.txt
+.venv/runnable: pyproject.toml constraints.txt
 	scripts/ensure_venv.sh
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	$(INSTALL) .
 	touch $@
 
-# Pins what the virtual environment holds now.
+# Also the checks' tools and the agent frameworks, which a first run should not wait for.
+.venv/installed: pyproject.toml constraints.txt
+	scripts/ensure_venv.sh
+	$(INSTALL) '.[dev]'
+	touch .venv/runnable $@
+
+# Pins what the virtual environment holds now. Each pin must suit Debian 12's Python, 3.11.2.
 constraints:
 	$(BIN)/python -m pip freeze --exclude-editable > constraints.txt
 
