@@ -185,6 +185,8 @@ async def test_the_log_has_the_latest_commands_and_code(sandbox):
     assert re.search(ending, log)
     assert "first" not in log
     assert len(log) <= 256 * 1024
+    await sandbox.run("printf '%300000s\\n' one-long-line")
+    assert b" one-long-line\n" in await sandbox.logs()
 
 
 async def test_looking_at_a_sandbox_does_not_keep_it_alive(sandbox):

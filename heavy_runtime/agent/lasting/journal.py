@@ -6,6 +6,7 @@ from .. import frames
 from .call import Call
 
 _MOST_BYTES = 256 * 1024
+_SHORT_LINE_BYTES = 1024
 
 
 class Journal:
@@ -25,6 +26,7 @@ class Journal:
             self._is_cut = True
 
     async def read(self, call: Call) -> None:
-        start = self._text.find(b"\n") + 1 if self._is_cut else 0
+        # The rest of a line that was cut is dropped, unless it is much of what there is to see.
+        start = self._text.find(b"\n", 0, _SHORT_LINE_BYTES) + 1 if self._is_cut else 0
         if text := bytes(self._text[start:]):
             await call.send(frames.STDOUT, text)
