@@ -80,7 +80,7 @@ class JobSearch:
             ("lane = ?", request.lane),
             ("workspace = ?", request.workspace),
             *(
-                ("instr(jobs.words || coalesce(results.words, ''), ?)", word)
+                ("instr(jobs.words || ' ' || coalesce(results.words, ''), ?)", word)
                 for word in request.search.casefold().split()
             ),
         ]
