@@ -106,6 +106,32 @@ async def test_a_workspaces_file_is_never_active_content(client, admin, name):
     assert not re.search("<svg|<img", (await admin(f"workspaces/{name}?path=a.svg")).text)
 
 
+async def test_a_picture_is_known_by_its_content(client, admin, name):
+    for path, content, shown in (("a.png", b"words", "<td>words"), ("b", b"GIF89a\0", "<img")):
+        await client.workspace(name).write(path, content)
+        assert shown in (await admin(f"workspaces/{name}?path={path}")).text
+
+
+async def test_a_diff_of_long_lines_is_cut(client, admin, name):
+    code = "for n in range(20): open(str(n), 'w').write('x' * 250_000)"
+    await client.run(language="py", code=code, workspace=name, lane="edge")
+    text = (await admin(f"workspaces/{name}/diff")).text
+    assert f"There is more. <code>twolane ws diff {name} 0 1<" in text
+    assert len(text) < 3 << 20
+
+
+async def test_a_large_value_is_not_indented(client, admin, name):
+    wide = [[[0] * 40_000]]
+    await client.run(language="py", code="def handler(_): pass", input=wide, id=name)
+    assert "[[[0,0," in (await admin(f"jobs/admin/{name}")).text
+
+
+async def test_output_is_shown_without_terminal_codes(client, admin, name):
+    output = "\x1b]0;title\x07\x1b[38:5:1mred\x1b(B\x1b[m and \x1b]8;;x\x1b\\plain"
+    await client.run(language="py", code=f"print({output!r})", id=name)
+    assert "\nred and plain\n" in (await admin(f"jobs/admin/{name}")).text
+
+
 async def test_a_profile_says_where_each_setting_comes_from(admin):
     text = " ".join(re.sub("<[^>]*>", " ", (await admin("profiles")).text).split())
     tiny = text.partition("tiny inherits small, which inherits default")[2]

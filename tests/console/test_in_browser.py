@@ -108,6 +108,16 @@ async def test_running_a_job_opening_its_diff_and_reverting_it(page, client, nam
     await expect(page.locator(".lines")).to_contain_text("v2")
 
 
+async def test_a_files_odd_name_survives_links_and_forms(page, service, client, name):
+    await client.workspace(name).write(" a#?%41ü ", "odd\n")
+    await page.goto(f"{service.http_url}/console/#/workspaces/{name}")
+    await follow(page, "a#?%41ü")
+    await expect(page.locator(".lines")).to_contain_text("odd")
+    await press(page, "Show")
+    await expect(page.get_by_role("link", name="Newest")).to_be_visible()
+    await expect(page.locator(".lines")).to_contain_text("odd")
+
+
 async def test_watching_cancelling_and_repeating_a_job(page):
     await try_job(page, "echo one; sleep 2; echo two; sleep 200", "shell")
     await expect(page.locator("#output pre")).to_have_text("one two")

@@ -96,4 +96,4 @@ async def _picture_of(artifact: Artifact, channel: Channel) -> str | None:
     if artifact.size > MOST_PICTURE_BYTES:
         return None
     data = await channel.read(artifact.blob) if artifact.blob else artifact.data
-    return picture(artifact.media_type, data)
+    return picture(data)

@@ -13,9 +13,18 @@ from markupsafe import Markup
 from starlette.responses import HTMLResponse, Response
 
 MOST_PICTURE_BYTES = 2 << 20
+_MOST_INDENTED_BYTES = 64 << 10  # indenting can make deep JSON a hundred times as long
 # No SVG, which can hold a script.
-PICTURE_TYPES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_TERMINAL_CODES = re.compile(r"\x1b\[[0-9;?]*[A-Za-z]")
+PICTURE_TYPES = {
+    "image/png": rb"\x89PNG",
+    "image/jpeg": rb"\xff\xd8\xff",
+    "image/gif": rb"GIF8[79]a",
+    "image/webp": rb"(?s)RIFF....WEBP",
+}
+# Colours and movements; titles and links; character sets.
+_TERMINAL_CODES = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-Z])"
+)
 
 
 def render(template: str, status: int = 200, /, **values: Any) -> Response:
@@ -27,11 +36,12 @@ def link(*parts: object, **query: object) -> str:
     return "#/" + "/".join(quote(str(each), safe="") for each in parts) + (given and f"?{given}")
 
 
-def picture(media_type: str | None, data: bytes) -> str | None:
-    """As a URL that holds it, if it is of a kind that can only be looked at."""
-    if media_type not in PICTURE_TYPES or not 0 < len(data) <= MOST_PICTURE_BYTES:
-        return None
-    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+def picture(data: bytes) -> str | None:
+    """As a URL that holds it, if it starts as a kind that can only be looked at."""
+    for media_type, start in PICTURE_TYPES.items():
+        if re.match(start, data):
+            return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+    return None
 
 
 def _duration(ms: float | None) -> str:
@@ -61,7 +71,9 @@ def _prose(message: str) -> Markup:
 
 
 def _json(value: object) -> str:
-    return msgspec.json.format(msgspec.json.encode(value)).decode()
+    compact = msgspec.json.encode(value)
+    is_small = len(compact) <= _MOST_INDENTED_BYTES
+    return (msgspec.json.format(compact) if is_small else compact).decode()
 
 
 _templates = jinja2.Environment(

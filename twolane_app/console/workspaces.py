@@ -1,6 +1,5 @@
 """Workspaces: their files at any version, their history, and undoing it."""
 
-import mimetypes
 from typing import Annotated
 
 from msgspec import Meta, Struct
@@ -55,7 +54,7 @@ async def files(visit: Visit) -> Response:
         names=names[:_MOST_NAMES],
         next=names[_MOST_NAMES - 1] if len(names) > _MOST_NAMES else found.next,
         most_lines=_MOST_LINES,
-        **await _preview(visit, found.path, found.file),
+        **await _preview(visit, found.file),
     )
 
 
@@ -115,11 +114,11 @@ def _remote(visit: Visit) -> Remote:
     return Remote(visit.channel, visit.path["name"])
 
 
-async def _preview(visit: Visit, path: str, file: StoredFile) -> dict[str, str | None]:
+async def _preview(visit: Visit, file: StoredFile) -> dict[str, str | None]:
     fits = file.content.size <= MOST_PICTURE_BYTES
     data = await visit.channel.read(file.content) if fits else b""
     is_text = fits and b"\0" not in data
     return {
-        "picture": picture(mimetypes.guess_type(f"/{path}")[0], data),
+        "picture": picture(data),
         "text": data.decode("utf-8-sig", errors="replace") if is_text else None,
     }

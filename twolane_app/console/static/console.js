@@ -37,7 +37,9 @@ async function submit(form, fields) {
   }
   if (form.hasAttribute("data-download")) return save(link, form.dataset.download);
   if (form.getAttribute("method") !== "post") {
-    const given = Object.entries(fields).map(([name, value]) => [name, value.trim()]);
+    // What was not typed is exact: a file's name may end in a space.
+    const tidy = (name, value) => form.elements[name].type === "hidden" ? value : value.trim();
+    const given = Object.entries(fields).map(([name, value]) => [name, tidy(name, value)]);
     return go(`${link}?${new URLSearchParams(given.filter(([, value]) => value))}`);
   }
   const reply = await ask(link, { fields });
