@@ -29,6 +29,7 @@ from router.lane import Attempt, Outcome, StreamName
 from twolane import Error, Status
 
 _STREAMS: dict[int, StreamName] = {frames.STDOUT: "stdout", frames.STDERR: "stderr"}
+CONTAINER_LOST = "container_lost"
 _BEFORE_START = {
     *TUNNEL_FRAMES,
     frames.MEASURED,
@@ -275,7 +276,7 @@ class Execution:
         if await self._container.ran_out_of_memory():
             return Outcome(status=Status.OUT_OF_MEMORY, wall_ms=wall_ms)
         error = Error(
-            "container_lost",
+            CONTAINER_LOST,
             f"The job's container was lost {'with its changes' if ran else 'before the start'}: "
             f"{loss}. Run the job again, and `twolane doctor` if this repeats.",
         )

@@ -19,7 +19,7 @@ from heavy_runtime.container_sweeper import ContainerSweeper
 from heavy_runtime.default_image import DEFAULT_IMAGE
 from heavy_runtime.docker_engine import DockerEngine
 from heavy_runtime.engine import IMAGE_MISSING, Engine
-from heavy_runtime.execution import Execution, until_cancelled
+from heavy_runtime.execution import CONTAINER_LOST, Execution, until_cancelled
 from heavy_runtime.images.catalogue import ImageCatalogue
 from heavy_runtime.images.package_build import BUILD_FAILED
 from heavy_runtime.images.settings import ImageSettings
@@ -81,6 +81,7 @@ class HeavyLane:
     async def problem(self) -> Error | None:
         try:
             engine = (await self._connected()).engine
+            await to_thread.run_sync(engine.ping)
             labels = await to_thread.run_sync(engine.image_labels, DEFAULT_IMAGE)
         except ServiceError as error:
             return Error(error.code, error.message)
@@ -121,6 +122,8 @@ class HeavyLane:
                 return Outcome(status=Status.CANCELLED)
             outcome = await Execution(container, attempt).run()
         outcome.container_ms = (time.monotonic() - began) * 1e3
+        if outcome.error and outcome.error.code == CONTAINER_LOST and await self.problem():
+            outcome.another_host_may = True  # the engine has gone, which is not the job's doing
         return outcome
 
     async def close(self) -> None:

@@ -11,7 +11,7 @@ from router.metrics import REGISTRY
 from router.presence import REFRESH_S, Presence, Report
 from twolane import Error, ServiceError
 
-_RECOVERS_WITHIN_S = 30  # enough for Docker to restart
+_RECOVERS_WITHIN_S = 60  # enough for a busy Docker to stop its containers and restart
 
 
 class Fitness:
@@ -21,7 +21,8 @@ class Fitness:
         self._lane = lane
         self._number = number
         self._problem: Error | None = None
-        self._worked_at = float("-inf")
+        self._has_worked = False
+        self._broke_at = self._mended_at = float("-inf")
         self._recovering = False
 
     @property
@@ -32,11 +33,7 @@ class Fitness:
     async def report(self) -> None:
         """While it may yet recover it reports no problem, so that jobs wait rather than fail."""
         lane = self._lane
-        self._problem = await lane.problem()
-        if not self._problem:
-            self._worked_at = time.monotonic()
-        down_s = time.monotonic() - self._worked_at
-        self._recovering = bool(self._problem) and down_s < _RECOVERS_WITHIN_S
+        self._note(await lane.problem())
         await self._presence.publish(
             Report(
                 lane=lane.name,
@@ -59,8 +56,18 @@ class Fitness:
     async def decline(self, declined_by: frozenset[str]) -> frozenset[str] | None:
         """For a job that could not start here: the hosts that it has tried, or None if all."""
         await self.report()
-        if not self._recovering:
+        if not (self._recovering or time.monotonic() - self._mended_at < REFRESH_S):
             declined_by |= {self._presence.host}
         reports = await self._presence.reports(self._lane.name)
         working = {each.host for each in reports if not each.problem}
         return declined_by if working - declined_by else None
+
+    def _note(self, problem: Error | None) -> None:
+        now = time.monotonic()
+        if problem and not self._problem and self._has_worked:
+            self._broke_at = now
+        elif self._problem and not problem:
+            self._mended_at = now
+        self._problem = problem
+        self._has_worked |= problem is None
+        self._recovering = bool(problem) and now - self._broke_at < _RECOVERS_WITHIN_S

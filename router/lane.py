@@ -88,7 +88,7 @@ class Outcome(Struct, kw_only=True):
     need: str | None = None
     # Only where the status does not say it all: the router words cancellation and passed budgets.
     error: Error | None = None
-    another_host_may: bool = False  # it never started, for a cause that lies with this host
+    another_host_may: bool = False  # it did not start or end, for a cause that is this host's
     value: bytes | None = None  # the JSON of what a handler returned, as the guest reported it
     changes: Changes = {}  # relative to the snapshot, with contents already in its store
     # The topmost ignored and cached paths that exist at the end, if they are not in `changes`.

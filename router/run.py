@@ -28,6 +28,7 @@ from workspace.stream import Taken
 
 _EDGE_OUTPUT_HOLD_S = 0.25
 _PAUSE_BETWEEN_PASSES_S = 0.5
+_MOST_LOST_ATTEMPTS = 5  # in case it is the job that brings its engine down
 
 
 class Run:
@@ -118,10 +119,8 @@ class Run:
         if veil:
             veil.output.flush()
             outcome.need = veil.mask.json(outcome.need)
-        if outcome.another_host_may and not attempt.egress.had_effect:
-            self._declined_by = await self._station.fitness.decline(self._handover.declined_by)
-            if self.is_declined:
-                return None
+        if outcome.another_host_may and await self._decline(attempt, outcome, live):
+            return None
         if free_to_move and outcome.status in OUTGROWN and await self._may_move(attempt):
             MOVES.labels(outcome.status.value).inc()
             await self._drop(outcome, live, "moved")
@@ -144,6 +143,16 @@ class Run:
             CONFLICTS.labels("rerun").inc()
             await self._drop(outcome, live, "rerun")
         return contested
+
+    async def _decline(self, attempt: Attempt, outcome: Outcome, live: LiveOutput) -> bool:
+        has_run = outcome.status is Status.FAILED
+        is_last = self.job.at_most_once or len(self._journey.attempts) >= _MOST_LOST_ATTEMPTS
+        if attempt.egress.had_effect or (has_run and is_last):
+            return False
+        self._declined_by = await self._station.fitness.decline(self._handover.declined_by)
+        if self.is_declined and has_run:
+            await self._drop(outcome, live, "rerun")
+        return self.is_declined
 
     async def _may_move(self, attempt: Attempt) -> bool:
         if attempt.egress.had_effect or self.cancelled.done():

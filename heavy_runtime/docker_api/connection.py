@@ -1,5 +1,6 @@
 """Reaching the engine, and learning what machine it runs on."""
 
+from contextlib import closing
 from typing import Any
 
 import docker
@@ -35,6 +36,14 @@ class DockerConnection:
             for name, runtime in (info.get("Runtimes") or {}).items()
             if "runsc" in f"{name} {runtime.get('path')}"
         }
+
+    def ping(self) -> None:
+        """On a new connection, since an engine that is stopping still serves its old ones."""
+        try:
+            with closing(docker.from_env(version=self._api.api_version, timeout=120)) as client:
+                client.ping()
+        except (DockerException, OSError) as error:
+            raise unreachable(error) from error
 
     def close(self) -> None:
         self._api.close()
