@@ -179,7 +179,9 @@ async def test_servers_terminals_and_the_proxy_work_after_a_checkpoint(client, a
     async with await client.sandboxes.create(allow_hosts=[api.host]) as sandbox:
         await sandbox.start("echo served > f; exec python -m http.server 8000")
         terminal = await sandbox.start("read line; echo got $line", terminal=(80, 24))
-        assert (await sandbox.run("until curl -sf localhost:8000/f; do sleep 0.5; done")).stdout
+        # Past the proxy, which gets all of loopback when an allowed host is there.
+        ready = "until curl -sf --noproxy '*' localhost:8000/f; do sleep 0.5; done"
+        assert (await sandbox.run(ready, timeout_s=120)).stdout
         async with sandbox.connect(8000):
             assert (await sandbox.pause()).paused_as == "checkpointed"
         await sandbox.resume()
