@@ -106,9 +106,9 @@ class Log:
             key=key,
             **fields,
         )
-        sequence = await self.backing.stream.append(
-            self.subject, encode(record), after=record.previous
-        )
+        stream, data = self.backing.stream, encode(record)
+        sequence = await stream.append(self.subject, data, after=record.previous)
+        await stream.confirm(sequence, data)
         await self._take_in([(sequence, record, committed)])
         return record
 

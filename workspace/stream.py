@@ -86,6 +86,10 @@ class Stream:
         self.connection = connection
         self.name = name
 
+    @property
+    def is_in_cluster(self) -> bool:
+        return len(self.connection.servers) > 1
+
     async def ensure(self, subjects: str, **settings: Any) -> None:
         """Create the stream unless it exists. An operator's changes to it are left alone."""
         reply = await self._ask(f"STREAM.INFO.{self.name}")
@@ -120,6 +124,15 @@ class Stream:
         if reply.error and reply.error.means_taken:
             raise Taken
         return self._checked(reply).seq
+
+    async def confirm(self, sequence: int, data: bytes) -> None:
+        """Raises `Taken` if the cluster has another message where this one was acknowledged.
+
+        A leader whose disk is full can fail to store a message that its followers have, and then
+        acknowledge a rival that they refuse. By then it answers no reads, so its successor does.
+        """
+        if self.is_in_cluster and (stored := await self.at(sequence)) and stored.data != data:
+            raise Taken
 
     async def last(self, subject: str) -> Message | None:
         return await self._get({"last_by_subj": subject})
@@ -159,7 +172,7 @@ class Stream:
         """The subject's messages, up to one that is known to exist, or else to the newest."""
         # In a cluster a consumer needs the meta leader, and one that meets a partition can leave a
         # node unhealthy until it restarts. So there only a long replay is worth one.
-        reads = _READS_BEFORE_CONSUMER if len(self.connection.servers) > 1 else 0
+        reads = _READS_BEFORE_CONSUMER if self.is_in_cluster else 0
         sequence = first - 1
         while sequence < last:
             for _ in range(reads):
