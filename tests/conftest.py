@@ -3,6 +3,7 @@ import pytest
 from hypothesis import settings
 
 from tests.support.bare_nats import bare_nats_server
+from tests.support.service import remove_paused_sandboxes
 from twolane._connection import open_connection
 from workspace.store import Store
 
@@ -40,3 +41,7 @@ def pytest_collection_modifyitems(items):
     """Long files first, or the run would end with one worker busy and the others idle."""
     long = ("test_faults", "test_interpreter", "test_recovery", "test_cluster", "test_packaging")
     items.sort(key=lambda item: item.path.stem not in long)
+
+
+def pytest_sessionfinish():
+    remove_paused_sandboxes()

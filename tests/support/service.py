@@ -7,12 +7,17 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import closing, suppress
 from pathlib import Path
 
 import docker
 import psutil
+from docker.errors import DockerException
 
 TWOLANE = [sys.executable, "-P", "-m", "twolane_app"]
+
+
+_services = []
 
 
 def new_name():
@@ -37,6 +42,7 @@ class Service:
         self.env = {k: v for k, v in os.environ.items() if k != "NATS_URL"}
         self.env |= {"TWOLANE_HOME": str(home), **(env or {})}
         self.process = None
+        _services.append(self)
 
     def __enter__(self):
         self.start("--port", "0")
@@ -83,6 +89,15 @@ class Service:
             return [c for c in engine.api.containers(all=True) if owner in c["Labels"].values()]
         finally:
             engine.close()
+
+
+def remove_paused_sandboxes():
+    """They outlive their service, and no service will come back for those of a test."""
+    for service in _services:
+        with suppress(OSError, DockerException):
+            for each in (each for each in service.containers() if each["State"] == "paused"):
+                with closing(docker.from_env()) as engine:
+                    engine.api.remove_container(each["Id"], force=True)
 
 
 def is_gone(process):

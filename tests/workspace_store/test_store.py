@@ -214,3 +214,18 @@ async def test_a_directory_that_is_made_again_is_no_news_to_a_job_that_saw_it(st
     await bid(store, name, empty, {"out/b": "1"})
     ended = await bid(store, name, saw_it, {"out/c": "1"}, reads=Reads(paths={"out"}))
     assert ended.commit.version == 3
+
+
+async def test_an_ack_that_the_cluster_does_not_bear_out_is_not_trusted(store, other, monkeypatch):
+    name = new_name()
+    base, stream = await commit(store, name, {"a": "1"}), store.workspace(name).log.backing.stream
+
+    async def acknowledge_in_a_rivals_place(subject, data, after):
+        del stream.append
+        await commit(other, name, {"rival": "2"})
+        return (await stream.last(subject)).seq
+
+    monkeypatch.setattr(type(stream), "is_in_cluster", True)
+    stream.append = acknowledge_in_a_rivals_place
+    assert (await bid(store, name, base, {"mine": "3"})).commit.version == 3
+    assert contents(await other.snapshot(name, None)) == {"a": "1", "rival": "2", "mine": "3"}
