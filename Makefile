@@ -38,7 +38,7 @@ setup: .venv/runnable
 # Also the checks' tools and the agent frameworks, which a first run should not wait for.
 .venv/installed: pyproject.toml constraints.txt
 	scripts/ensure_venv.sh
-	$(INSTALL) '.[dev]'
+	$(INSTALL) '.[dev]' --no-compile
 	touch .venv/runnable $@
 
 # Pins what the virtual environment holds now. Each pin must suit Debian 12's Python, 3.11.2.

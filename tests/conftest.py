@@ -39,7 +39,7 @@ async def store(nats_url):
 
 def pytest_collection_modifyitems(items):
     """Long files first, or the run would end with one worker busy and the others idle."""
-    long = ("test_faults", "test_interpreter", "test_recovery", "test_cluster", "test_packaging")
+    long = ("test_faults", "test_interpreter", "test_recovery", "test_cluster")
     items.sort(key=lambda item: item.path.stem not in long)
 
 

@@ -87,6 +87,7 @@ async def test_a_worker_joins_and_another_drains_while_jobs_run(cluster, hosts, 
     assert sorted(each.commit.version for each in results) == list(range(1, next(numbers) + 1))
 
 
+@pytest.mark.slow
 async def test_keys_changed_at_one_gateway_are_printed_by_any_host(cluster, hosts, client):
     kept, revoked = [await client.keys.add(f"k{new_name()}") for _ in range(2)]
     await client.keys.revoke(revoked.name)

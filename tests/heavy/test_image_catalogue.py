@@ -19,7 +19,7 @@ from heavy_runtime.images.settings import ImageSettings
 from tests.support.images import PackageIndex, build, private_base
 from twolane import Packages, ServiceError
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 
 @pytest.fixture
@@ -82,14 +82,12 @@ async def test_a_build_that_nobody_waits_for_is_stopped(catalogue, base, index, 
     assert (builder["State"], only.cancelled(), containers()) == ("running", True, [])
 
 
-@pytest.mark.slow
 async def test_a_build_is_stopped_at_its_time_limit(catalogue, base, index):
     index.open.clear()
     with pytest.raises(ServiceError, match="build_timeout_s"):
         await catalogue(build_timeout_s=0.5).resolve(base, Packages(pip=["alpha"]))
 
 
-@pytest.mark.slow
 async def test_a_build_is_stopped_at_its_memory_limit(catalogue, base, client):
     greedy = f"FROM {base}\nUSER root\nRUN mkdir /x && echo 'b\"x\" * 2**28' > /x/pip.py"
     image = build(client, f"{greedy}\nENV PYTHONPATH=/x")
@@ -121,7 +119,6 @@ async def test_nothing_of_the_host_stays_in_the_image(catalogue, base, index, cl
     assert client.containers.run(name, ["bash", "-c", search], **options) == b"/opt/twolane\n"
 
 
-@pytest.mark.slow
 async def test_only_our_unused_images_are_collected(catalogue, base, index, client, tmp_path):
     images, ledger = catalogue(), Ledger(tmp_path)
     old, recent = [await images.resolve(base, Packages(pip=[name])) for name in ("alpha", "beta")]

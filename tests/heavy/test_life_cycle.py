@@ -131,6 +131,7 @@ async def test_a_missing_default_image_is_named_and_never_pulled(lane, run, monk
     assert (outcome.status, outcome.error) == (Status.SETUP_FAILED, problem)
 
 
+@pytest.mark.slow
 async def test_a_missing_agent_volume_is_made_again(cache_dir, owner, store, client, monkeypatch):
     volume = replace(agent_volume(), name=f"twolane-test-{uuid.uuid4().hex}")
     for module in ("agent_volume", "container"):

@@ -128,7 +128,6 @@ def test_code_keeps_its_variables(cli, shared_id):
     assert "ZeroDivisionError" in cli("code", shared_id, "-c", "x / 0", exits=1).stderr
 
 
-@pytest.mark.slow
 def test_files_go_in_and_out(cli, shared_id, tmp_path):
     data, odd = random.Random(1).randbytes(1 << 20), "a\x1b[2J\nb"
     (tmp_path / odd).write_bytes(data)
@@ -161,6 +160,8 @@ def test_a_step_tells_what_was_set_aside_and_how_to_apply_it(service, blocking, 
 def test_a_port_is_forwarded(service, blocking, shared_id):
     code = """
 import socket
+
+pytestmark = pytest.mark.slow
 server = socket.create_server(("127.0.0.1", 8123))
 open("/tmp/listening", "w").close()
 peer = server.accept()[0]

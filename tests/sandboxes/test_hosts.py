@@ -13,7 +13,7 @@ from tests.support.bare_nats import bare_nats_server
 from tests.support.service import Service
 from twolane import RequestError
 
-pytestmark = pytest.mark.anyio
+pytestmark = [pytest.mark.anyio, pytest.mark.slow]
 
 CONFIG = "[edge]\nworkers = 1\n[heavy]\npool = 0"
 
@@ -50,7 +50,6 @@ async def test_a_host_without_the_heavy_lane_answers_for_anothers_sandbox(tmp_pa
                 assert (await sandbox.info()).host == host_id(owner)
 
 
-@pytest.mark.slow
 async def test_a_killed_hosts_sandbox_is_lost_and_resumes_on_the_other(tmp_path, url):
     options = "--nats", url, "--lanes", "heavy"
     with Service(tmp_path / "a", *options, config=CONFIG) as first:

@@ -92,19 +92,19 @@ def test_a_server_that_will_not_leave_is_killed_with_its_sandbox(service, name, 
     assert service.cli("ws", "cat", name, "last.txt").stdout == "kept\n"
 
 
-@pytest.mark.slow
 def test_the_sandbox_of_a_killed_command_expires(service, name):
     with started(service, "-w", name, "--", *STUBBORN):
         assert sandboxes_on(service, name)
     eventually(lambda: not sandboxes_on(service, name), within_s=60)
 
 
-@pytest.mark.slow
 @pytest.mark.anyio
 async def test_a_server_on_the_mcp_package(service):
     code = """
 import socket
 from mcp.server.mcpserver import MCPServer
+
+pytestmark = pytest.mark.slow
 
 server = MCPServer("real")
 

@@ -44,6 +44,7 @@ def test_the_page_stands_alone_and_a_name_stays_text():
     assert not re.search("<script|src=|href=", page)
 
 
+@pytest.mark.slow
 def test_bench_compares_a_users_jobs_across_the_lanes(service, tmp_path):
     codes = ["print(1)", "import subprocess; subprocess.run(['true'])"]
     file = tmp_path / "mine.jsonl"

@@ -8,6 +8,8 @@ import pytest
 
 from tests.support.service import Service
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
 CALLER = """import twolane
 with twolane.connect_sync() as client:
@@ -26,7 +28,7 @@ def from_git(_):
     return f"git+file://{ROOT}"
 
 
-@pytest.mark.parametrize("source", [from_wheel, pytest.param(from_git, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("source", [from_wheel, from_git])
 def test_an_installation_works_beside_a_users_own_router_and_workspace(tmp_path, source):
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
     programs, project = tmp_path / "venv/bin", tmp_path / "project"

@@ -210,6 +210,7 @@ async def test_audit_and_usage_count_each_job_once(service, client, join, name):
     assert results[0].id in service.cli("audit", "-w", name).stdout
 
 
+@pytest.mark.slow
 def test_a_backup_of_a_running_service_restores_everything(tmp_path):
     with Service(tmp_path / "old", "--lanes", "edge") as old:
         old.cli("keys", "add", "erin", "--write", "w")
@@ -238,6 +239,7 @@ def test_a_backup_of_a_running_service_restores_everything(tmp_path):
         )
 
 
+@pytest.mark.slow
 def test_an_outside_server_takes_the_printed_accounts(tmp_path):
     service = Service(tmp_path / "home")
     accounts = service.cli("keys", "accounts").stdout
@@ -296,6 +298,7 @@ async def test_a_refusal_names_the_mistake(bob, client, name):
     assert (await client.keys.grant(bob.key.name, profiles=["data"])).profiles == ["data"]
 
 
+@pytest.mark.slow
 async def test_admins_key_is_replaced_in_the_identity_file(tmp_path):
     with Service(tmp_path, "--lanes", "edge", config="[edge]\nworkers = 1") as service:
         old = json.loads((file := tmp_path / "identity.json").read_text())["admin_key"]

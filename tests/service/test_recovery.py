@@ -112,6 +112,7 @@ def test_nothing_outlives_a_service_that_was_killed(tmp_path):
         assert eventually(lambda: all(map(is_gone, processes)))
 
 
+@pytest.mark.slow
 async def test_an_existing_server_keeps_jobs_while_the_service_is_down(tmp_path, name):
     with bare_nats_server(tmp_path / "nats") as url:
         service = Service(tmp_path / "home", "--nats", url, config=ONE_WORKER)
@@ -139,6 +140,7 @@ async def test_without_docker_the_edge_works_and_a_heavy_job_is_told_what_to_do(
 
 
 @pytest.mark.parametrize(("present", "absent"), [("edge", "heavy"), ("heavy", "edge")])
+@pytest.mark.slow
 async def test_a_service_with_one_lane_names_the_other(tmp_path, present, absent):
     with Service(tmp_path, "--lanes", present, config=ONE_WORKER) as service:
         async with twolane.connect(service.url) as client:

@@ -34,7 +34,7 @@ def eventually(condition, within_s=60):
 
 
 class Service:
-    def __init__(self, home, *options, config="", env=None):
+    def __init__(self, home, *options, config="[heavy]\npool = 1", env=None):
         self.home = Path(home)
         self.home.mkdir(exist_ok=True)
         (self.home / "twolane.toml").write_text(config)
