@@ -1,6 +1,8 @@
 import json
 import re
 
+import pytest
+
 from twolane_app.bench.measurement import Observation, Sample, Series
 from twolane_app.bench.page import page_of
 from twolane_app.bench.summary import Prices, summarise
