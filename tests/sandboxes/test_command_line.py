@@ -15,6 +15,8 @@ import pytest
 import twolane
 from tests.support.service import TWOLANE, eventually
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def cli(service):
@@ -160,8 +162,6 @@ def test_a_step_tells_what_was_set_aside_and_how_to_apply_it(service, blocking, 
 def test_a_port_is_forwarded(service, blocking, shared_id):
     code = """
 import socket
-
-pytestmark = pytest.mark.slow
 server = socket.create_server(("127.0.0.1", 8123))
 open("/tmp/listening", "w").close()
 peer = server.accept()[0]

@@ -14,6 +14,8 @@ from mcp import ClientSession, StdioServerParameters, stdio_client
 import twolane
 from tests.support.service import TWOLANE, eventually
 
+pytestmark = pytest.mark.slow
+
 SERVER = ["python3", "-c", Path(__file__).with_name("stdio_server.py").read_text()]
 STUBBORN = ["bash", "-c", "trap '' TERM INT; echo kept > last.txt; echo up; sleep 600"]
 
@@ -103,8 +105,6 @@ async def test_a_server_on_the_mcp_package(service):
     code = """
 import socket
 from mcp.server.mcpserver import MCPServer
-
-pytestmark = pytest.mark.slow
 
 server = MCPServer("real")
 
