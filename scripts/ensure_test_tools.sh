@@ -1,5 +1,5 @@
 #!/bin/sh
-# What the tests need beyond Docker: a browser for the console, and `ip` for the fault harness.
+# What the tests need beyond Docker: a browser, Node with npm, OpenSSL, and `ip` for the faults.
 set -eu
 cd "$(dirname "$0")/.."
 . scripts/system_packages.sh
@@ -12,6 +12,8 @@ has_any() {
 
 set --
 has_any "${CHROMIUM:-chromium}" chromium-browser google-chrome || set -- chromium
+has_any npm || set -- "$@" npm
+has_any openssl || set -- "$@" openssl
 [ "$(uname)" != Linux ] || has_any ip || set -- "$@" iproute2
 [ $# = 0 ] && exit
 if ! can_install; then
