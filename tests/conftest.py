@@ -2,8 +2,9 @@ import platformdirs
 import pytest
 from hypothesis import settings
 
+import twolane
 from tests.support.bare_nats import bare_nats_server
-from tests.support.service import remove_paused_sandboxes
+from tests.support.service import new_name, remove_paused_sandboxes
 from twolane._connection import open_connection
 from workspace.store import Store
 
@@ -35,6 +36,17 @@ async def store(nats_url):
     yield store
     store.close()
     await connection.close()
+
+
+@pytest.fixture
+async def client(service):
+    async with twolane.connect(service.url) as connected:
+        yield connected
+
+
+@pytest.fixture
+def name():
+    return new_name()
 
 
 def pytest_collection_modifyitems(items):

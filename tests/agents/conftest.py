@@ -1,7 +1,7 @@
 import pytest
 
 import twolane
-from tests.support.service import Service, new_name
+from tests.support.service import Service
 
 
 @pytest.fixture(scope="session")
@@ -11,21 +11,10 @@ def service(tmp_path_factory):
         yield running
 
 
-@pytest.fixture
-async def client(service):
-    async with twolane.connect(service.url) as connected:
-        yield connected
-
-
 @pytest.fixture(scope="module")
 def sync_client(service):
     with twolane.connect_sync(service.url) as connected:
         yield connected
-
-
-@pytest.fixture
-def name():
-    return new_name()
 
 
 def pytest_configure(config):

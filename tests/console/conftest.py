@@ -2,8 +2,7 @@ import json
 
 import pytest
 
-import twolane
-from tests.support.service import Service, new_name
+from tests.support.service import Service
 
 _CONFIG = """
 [edge]
@@ -25,14 +24,3 @@ def service(tmp_path_factory):
         running.link = running.process.stdout.readline().split()[-1]
         running.http_url = json.loads((running.home / "service.json").read_text())["http_url"]
         yield running
-
-
-@pytest.fixture
-async def client(service):
-    async with twolane.connect(service.url) as connected:
-        yield connected
-
-
-@pytest.fixture
-def name():
-    return new_name()

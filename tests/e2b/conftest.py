@@ -5,7 +5,7 @@ import pytest
 from e2b import Sandbox
 
 import twolane
-from tests.support.service import Service, new_name
+from tests.support.service import Service
 
 CONFIG = """
 [edge]
@@ -71,8 +71,3 @@ def http(service):
 def envd(sandbox):
     """The headers of a request to the shared sandbox."""
     return {"E2b-Sandbox-Id": sandbox.sandbox_id, "X-Access-Token": sandbox._envd_access_token}
-
-
-@pytest.fixture
-def name():
-    return new_name()

@@ -2,7 +2,7 @@ import pytest
 
 import twolane
 from tests.support.mock_api import mock_api
-from tests.support.service import Service, new_name
+from tests.support.service import Service
 
 CONFIG = """
 [edge]
@@ -37,17 +37,6 @@ def service(tmp_path_factory, api):
         tmp_path_factory.mktemp("home"), config=CONFIG.replace("API", api.host)
     ) as running:
         yield running
-
-
-@pytest.fixture
-async def client(service):
-    async with twolane.connect(service.url) as connected:
-        yield connected
-
-
-@pytest.fixture
-def name():
-    return new_name()
 
 
 @pytest.fixture

@@ -3,20 +3,13 @@ import json
 import nats
 import pytest
 
-import twolane
-from tests.support.service import Service, new_name
+from tests.support.service import Service
 
 
 @pytest.fixture(scope="session")
 def service(tmp_path_factory):
     with Service(tmp_path_factory.mktemp("home"), config="[edge]\nworkers = 2") as running:
         yield running
-
-
-@pytest.fixture
-async def client(service):
-    async with twolane.connect(service.url) as connected:
-        yield connected
 
 
 class Bare:
@@ -35,11 +28,6 @@ async def bare(service):
     connection = await nats.connect(service.url)
     yield Bare(connection)
     await connection.close()
-
-
-@pytest.fixture
-def name():
-    return new_name()
 
 
 @pytest.fixture(params=["edge", "heavy"])
