@@ -107,6 +107,10 @@ class Profile(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
         )
 
 
+def may_use(key: Key, profile: str) -> bool:
+    return key.is_admin or profile in (DEFAULT, *key.profiles)
+
+
 def queue_s_of(job: Job, profiles: Mapping[str, Profile]) -> float | None:
     """How long the job may wait, which has to be known before its profile is applied."""
     if job.limits.queue_s or not (profile := profiles.get(job.profile or DEFAULT)):

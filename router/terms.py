@@ -15,7 +15,7 @@ from router.lane import Attempt, Output, Program, Setup
 from router.masking import Veil
 from router.persistence import Persistence
 from router.principal import Principal
-from router.profiles import DEFAULT, Profile
+from router.profiles import DEFAULT, Profile, may_use
 from router.station import Station
 from twolane import Job, RequestError
 from workspace.scope import EVERYTHING, Scope
@@ -49,7 +49,7 @@ async def terms_for(job: Job, sender: Principal, station: Station) -> Terms:
             f"There is no profile {job.profile}. There are: {known}. "
             "A change to twolane.toml takes a restart: `twolane down`.",
         )
-    if not (key.is_admin or profile.name in (DEFAULT, *key.profiles)):
+    if not may_use(key, profile.name):
         raise key.refusal(f"use the profile {profile.name}", f"--profile {profile.name}")
     scope = key.readable(job.workspace) if job.workspace else EVERYTHING
     job = profile.applied_to(job, key)

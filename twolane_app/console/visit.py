@@ -7,9 +7,9 @@ import msgspec
 from starlette.requests import Request
 from starlette.responses import Response
 
-from router.job_search import principals_seen_by
+from router.job_search import EVERYONE, principals_seen_by
 from router.principal import Principal
-from router.profiles import DEFAULT, Profile
+from router.profiles import Profile, may_use
 from router.storage import Storage
 from twolane import Client, RequestError
 from twolane._channel import Channel
@@ -33,16 +33,14 @@ class Visit:
         self.path: Mapping[str, str] = request.path_params
         self.every_profile = profiles
         self.profiles = {
-            name: profile
-            for name, profile in profiles.items()
-            if self.is_admin or name in (DEFAULT, *self.viewer.key.profiles)
+            name: profile for name, profile in profiles.items() if may_use(self.viewer.key, name)
         }
         self._request = request
 
     @property
     def principals(self) -> list[Principal]:
         """All whose jobs and sandboxes the viewer may see."""
-        return principals_seen_by(self.viewer, "*", self.storage)
+        return principals_seen_by(self.viewer, EVERYONE, self.storage)
 
     @property
     def owner(self) -> Principal:
